@@ -1,0 +1,34 @@
+"""Errors that reach the user as one message, split by who is at fault."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RanpilotError(Exception):
+    """Part of the work failed."""
+
+    exit_status = 1
+
+
+class InputError(RanpilotError):
+    """A file, flag or setting is wrong; the message names it and the fix."""
+
+    exit_status = 2
+
+
+class StorageError(RanpilotError):
+    """A disk or an object store failed in mid-work."""
+
+
+class VerificationError(RanpilotError):
+    """Evidence disagrees with itself."""
+
+    def __init__(self, place: str, problem: str = "") -> None:
+        super().__init__(f"{place}: {problem}" if problem else place)
+
+
+def suggest(found: object, known: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest known one, or else all of them."""
+    names = list(known)
+    close = get_close_matches(str(found).lower(), names, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(names)}"

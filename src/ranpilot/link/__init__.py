@@ -1,0 +1,1 @@
+"""Delayed-CSI OFDM power allocation: arrays in, arrays out."""

@@ -1,0 +1,56 @@
+"""The few operations that NumPy and torch share but the array API lacks."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_torch_array
+
+Array: TypeAlias = Any
+"""A NumPy array or a torch tensor."""
+
+
+def gain(x: Array) -> Array:
+    """Squared modulus."""
+    modulus = abs(x)
+    modulus *= modulus
+    return modulus
+
+
+def tone_sum(x: Array, y: Array | None = None) -> Array:
+    """The sum of `x`, or of `x * y`, along the last axis. NumPy's dot product is five times as fast as its sum."""
+    if is_torch_array(x):
+        return (x if y is None else x * y).sum(dim=-1)
+    return np.vecdot(x, np.ones(x.shape[-1], x.dtype) if y is None else y)
+
+
+def raise_to(x: Array, floor: float) -> Array:
+    """Lift values below a floor, in place. NumPy vectorises the maximum against a row, but not against a scalar."""
+    if is_torch_array(x):
+        return x.clamp_(min=floor)
+    return np.maximum(x, np.full(x.shape[-1], floor, x.dtype), out=x)
+
+
+def erfc(x: Array) -> Array:
+    if is_torch_array(x):
+        return x.erfc()
+    from scipy.special import erfc as scipy_erfc
+
+    return scipy_erfc(x)
+
+
+def like(values: object, x: Array) -> Array:
+    """Host values as float32 on the device of `x`."""
+    xp = array_namespace(x)
+    return xp.asarray(values, dtype=xp.float32, device=device(x))
+
+
+def quantiles(x: Array, levels: tuple[float, ...]) -> list[Array]:
+    """Linearly interpolated quantiles along the last axis, from one sort."""
+    ordered = array_namespace(x).sort(x, axis=-1, stable=False)
+    last = x.shape[-1] - 1
+    found = []
+    for level in levels:
+        below, fraction = divmod(level * last, 1)
+        low, high = ordered[..., int(below)], ordered[..., min(int(below) + 1, last)]
+        found.append(low + fraction * (high - low))
+    return found

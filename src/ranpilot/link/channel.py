@@ -1,0 +1,130 @@
+"""The random part of a run: Sionna's channel and the estimation noise. Only this file differs between engines."""
+
+import math
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ranpilot.link.arrays import Array
+from ranpilot.link.engine import Device, engine_name
+from ranpilot.link.settings import LinkSettings, Seeds
+
+# Sionna's seed is process-wide, so draws take turns.
+_SEED_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The hidden truth of one run."""
+
+    channel: Array
+    """complex64 [trajectory, symbol, tone]."""
+    noise: Array
+    """Standard normal float32 [real or imaginary, trajectory, state, snapshot, tone]."""
+
+
+def draw(settings: LinkSettings, seeds: Seeds, device: Device) -> Draw:
+    """Tensors stay on the GPU for torch with CUDA. Otherwise the result is NumPy, which sorts faster on a CPU."""
+    shape = (2, settings.trajectories, settings.allocation_states, settings.csi_history_length, settings.fft_size)
+    on_torch = engine_name() == "torch"
+    if on_torch and device == "cuda":
+        return Draw(draw_channel(settings, seeds.channel, device), _torch_noise(shape, seeds.csi, device))
+    _load_sionna()
+    with ThreadPoolExecutor(1) as pool:
+        noise = pool.submit(_torch_noise if on_torch else legacy_normals, shape, seeds.csi)
+        return Draw(np.asarray(draw_channel(settings, seeds.channel, device)), np.asarray(noise.result()))
+
+
+def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
+    """Sionna's own draw, in one batch: splitting it would change the realisations."""
+    config = _load_sionna().config
+    with _SEED_LOCK:
+        config.seed = seed
+        if engine_name() == "torch":
+            response = _torch_generator(settings, "cuda:0" if device == "cuda" else "cpu")(settings.trajectories)
+        else:
+            import tensorflow as tf
+
+            with tf.device("/GPU:0" if device == "cuda" else "/CPU:0"):
+                response = np.asarray(_generator(settings)(settings.trajectories))
+    return response[:, 0, 0, 0, 0]
+
+
+@cache
+def _load_sionna() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # TensorFlow's C++ start-up notices ignore its log level and go straight to the descriptor.
+    with _SEED_LOCK, open(os.devnull, "wb") as sink:  # noqa: PTH123
+        terminal = os.dup(2)
+        os.dup2(sink.fileno(), 2)
+        try:
+            import sionna.phy
+
+            if engine_name() == "tensorflow":
+                import tensorflow as tf
+
+                tf.config.list_logical_devices()
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+    return sionna.phy
+
+
+def _generator(settings: LinkSettings, **placement: str) -> Any:
+    phy = _load_sionna()
+    common = {"precision": "single", **placement}
+    grid = phy.ofdm.ResourceGrid(settings.grid_symbols, settings.fft_size, settings.subcarrier_spacing_hz, **common)
+    speed_m_s = settings.speed_kmh / 3.6
+    taps = phy.channel.tr38901.TDL(
+        settings.tdl_model,
+        settings.delay_spread_s,
+        settings.carrier_frequency_hz,
+        min_speed=speed_m_s,
+        max_speed=speed_m_s,
+        **common,
+    )
+    return phy.channel.GenerateOFDMChannel(taps, grid, normalize_channel=False, **common)
+
+
+@lru_cache(maxsize=64)
+def _torch_generator(settings: LinkSettings, device: str) -> Any:
+    """Building the model reads a file and copies to the device, which on a GPU costs more than the draw."""
+    return _generator(settings, device=device)
+
+
+def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
+    """`RandomState(seed).standard_normal(shape)` as float32, which the published figures use.
+
+    NumPy's own loop takes longer than Sionna's draw. This is the same polar method on the same uniform stream,
+    vectorised in pieces that stay in cache.
+    """
+    size = math.prod(shape)
+    pairs = np.empty(((size + 1) // 2, 2), np.float32)
+    uniform, done = np.random.RandomState(seed).random_sample, 0
+    while done < len(pairs):
+        points = uniform(1 << 16)
+        points -= 0.5
+        square = points * points
+        radius = square[::2] + square[1::2]
+        kept = np.flatnonzero((radius < 0.25) & (radius > 0))[: len(pairs) - done]
+        radius, inside = radius.take(kept), points.view(np.complex128).take(kept)
+        scale = np.sqrt((-2 * np.log(4 * radius) / radius).astype(np.float32))
+        inside = inside.astype(np.complex64)
+        piece = pairs[done : done + len(kept)]
+        np.multiply(inside.imag, scale, out=piece[:, 0])
+        np.multiply(inside.real, scale, out=piece[:, 1])
+        done += len(kept)
+    return pairs.reshape(-1)[:size].reshape(shape)
+
+
+def _torch_noise(shape: tuple[int, ...], seed: int, device: Device = "cpu") -> Array:
+    import torch
+
+    generator = torch.Generator(device).manual_seed(seed)
+    return torch.randn(shape, generator=generator, device=device, dtype=torch.float32)

@@ -1,0 +1,84 @@
+"""Delayed, noisy channel state: the type that policies see, and how it is cut from the truth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from array_api_compat import array_namespace, is_numpy_array
+
+from ranpilot.link.arrays import Array, gain, like, raise_to, tone_sum
+from ranpilot.link.channel import Draw
+from ranpilot.link.settings import LinkSettings, PublicSettings
+
+GAIN_FLOOR = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class RunStart:
+    """What is known from the first state of a run on, so that any later state may use it."""
+
+    settings: PublicSettings
+    first_window: Array
+    """The first state's observations, complex64 [trajectory, snapshot, tone]."""
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedCsi:
+    """All that a policy receives. It holds no true channel, no seed and no hidden setting."""
+
+    history: Array
+    """complex64 [state, snapshot, tone], oldest snapshot first."""
+    start: RunStart
+
+    @property
+    def settings(self) -> PublicSettings:
+        return self.start.settings
+
+    @cached_property
+    def gains(self) -> Array:
+        """Linear power gain of every snapshot, [state, snapshot, tone]."""
+        return _read_only(raise_to(gain(self.history), GAIN_FLOOR))
+
+    @property
+    def newest_gain(self) -> Array:
+        """Linear [state, tone]."""
+        return self.gains[:, -1]
+
+
+class Realisation:
+    """One run's truth, known to the evaluator alone. States are cut from it in blocks."""
+
+    def __init__(self, draw: Draw, settings: LinkSettings, path_gain_db: float = 0.0) -> None:
+        self._settings, self._noise = settings, draw.noise
+        self._channel = draw.channel * 10 ** (path_gain_db / 20) if path_gain_db else draw.channel
+        xp = self._xp = array_namespace(draw.channel)
+        states, length = settings.allocation_states, settings.csi_history_length
+        uses = [sum(0 <= symbol - m < states for m in range(length)) for symbol in range(settings.grid_symbols)]
+        symbol_gain = xp.mean(xp.astype(tone_sum(gain(self._channel)), xp.float64), axis=0) / settings.fft_size
+        history_gain = xp.sum(symbol_gain * like(uses, symbol_gain)) / (states * length)
+        error_variance = history_gain / 10 ** (settings.csi_estimation_snr_db / 10)
+        self._noise_scale = xp.astype(xp.sqrt(error_variance / 2), xp.float32)
+        self._start = RunStart(settings.public(), self._history(slice(None), range(1)))
+
+    def _history(self, trajectories: slice, states: range) -> Array:
+        xp, length = self._xp, self._settings.csi_history_length
+        first, stop = states.start, states.stop
+        exact = xp.stack([self._channel[trajectories, first + m : stop + m] for m in range(length)], axis=2)
+        real, imaginary = exact.real, exact.imag
+        real += self._noise_scale * self._noise[0, trajectories, first:stop]
+        imaginary += self._noise_scale * self._noise[1, trajectories, first:stop]
+        return _read_only(xp.reshape(exact, (-1, length, self._settings.fft_size)))
+
+    def observed(self, trajectories: slice, states: range) -> ObservedCsi:
+        return ObservedCsi(self._history(trajectories, states), self._start)
+
+    def truth(self, trajectories: slice, states: range) -> Array:
+        """The channel at transmission, complex64 [state, tone]."""
+        offset = self._settings.truth_offset
+        symbols = self._channel[trajectories, states.start + offset : states.stop + offset]
+        return self._xp.reshape(symbols, (-1, self._settings.fft_size))
+
+
+def _read_only(x: Array) -> Array:
+    if is_numpy_array(x):
+        x.flags.writeable = False
+    return x

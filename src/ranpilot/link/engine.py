@@ -1,0 +1,107 @@
+"""Which Sionna is installed and where it would run, found without importing it."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Literal
+
+from ranpilot import __version__
+from ranpilot.errors import InputError
+from ranpilot.records import Record
+from ranpilot.storage.digests import code_digest
+
+EngineName = Literal["tensorflow", "torch"]
+Device = Literal["cpu", "cuda"]
+DeviceRequest = Literal["auto", "cpu", "gpu"]
+
+_GPU_PROBES = {
+    "torch": "import torch\nfor i in range(torch.cuda.device_count()): print(torch.cuda.get_device_name(i))",
+    "tensorflow": "import tensorflow as tf\nfor gpu in tf.config.list_physical_devices('GPU'):"
+    " print(tf.config.experimental.get_device_details(gpu).get('device_name', 'GPU'))",
+}
+
+
+class Engine(Record):
+    """Everything but settings and seeds that can change a run's digits."""
+
+    name: EngineName
+    device: Device
+    processor: str
+    """The GPU's name, or the CPU's with its core count."""
+    versions: dict[str, str]
+    link_code_sha256: str
+
+    def draws_like(self, other: "Engine") -> bool:
+        """Whether equal seeds give equal channels. Torch's CUDA generator depends on the size of the card."""
+        same_card = (self.name, self.device) != ("torch", "cuda") or self.processor == other.processor
+        return (self.name, self.device) == (other.name, other.device) and same_card
+
+    def __str__(self) -> str:
+        return f"Sionna {self.versions['sionna']} on {self.name}, {self.device} ({self.processor})"
+
+
+def installed_version(*distributions: str) -> str | None:
+    for name in distributions:
+        try:
+            return version(name)
+        except PackageNotFoundError:
+            continue
+    return None
+
+
+def sionna_version() -> str | None:
+    return installed_version("sionna-no-rt", "sionna")
+
+
+def engine_name() -> EngineName:
+    installed = sionna_version()
+    if installed is None:
+        raise InputError("Sionna is not installed; in the checkout run: pip install '.[tensorflow]' (or '.[torch]')")
+    return "tensorflow" if installed.startswith("1.") else "torch"
+
+
+@cache
+def gpus() -> tuple[str, ...]:
+    """The GPUs that the engine can use, asked in a child process so that this one holds no GPU memory."""
+    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
+        return ()
+    probe = subprocess.run([sys.executable, "-c", _GPU_PROBES[engine_name()]], capture_output=True, text=True)
+    return tuple(probe.stdout.splitlines())
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    return f"{name}, {cores()} cores"
+
+
+def describe_engine(request: DeviceRequest = "auto") -> Engine:
+    name = engine_name()
+    found = () if request == "cpu" else gpus()
+    if request == "gpu" and not found:
+        raise InputError(f"a GPU was asked for, but {name} sees none on this machine; use --sim-device cpu or auto")
+    versions = {
+        "ranpilot": __version__,
+        "python": platform.python_version(),
+        "sionna": sionna_version(),
+        name: installed_version(name, f"{name}-cpu"),
+        "numpy": version("numpy"),
+        "scipy": version("scipy"),
+    }
+    return Engine(
+        name=name,
+        device="cuda" if found else "cpu",
+        processor=found[0] if found else cpu_name(),
+        versions={library: number or "unknown" for library, number in versions.items()},
+        link_code_sha256=code_digest("ranpilot.link"),
+    )

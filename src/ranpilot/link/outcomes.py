@@ -1,0 +1,53 @@
+"""The small JSON that leaves a simulation."""
+
+from ranpilot.link.metrics import Metrics
+from ranpilot.records import Record
+
+
+class Action(Record):
+    """A choice that holds for a whole run."""
+
+    policy: str
+    power_budget: float
+    """Mean linear power per subcarrier."""
+
+    def __str__(self) -> str:
+        return f"{self.policy} at {self.power_budget:g}"
+
+
+class CsiSummary(Record):
+    """Statistics of observed CSI alone, which a supervisor may see after the run. Gains are linear."""
+
+    oldest_symbol_index: int
+    newest_symbol_index: int
+    newest_nominal_time_s: float
+    mean_gain: float
+    p10_gain: float
+    p50_gain: float
+    p90_gain: float
+    mean_gain_change: float
+    """Mean absolute change in a tone's gain from one snapshot to the next."""
+
+
+class CsiQuality(Record):
+    """The newest observation against the true channel: for evaluation only."""
+
+    gain_correlation: float
+    nmse: float
+
+
+class Outcome(Record):
+    action: Action
+    metrics: Metrics
+
+
+class OutcomeTable(Record):
+    """One draw under every action. No supervisor ever holds this."""
+
+    outcomes: list[Outcome]
+    observed_csi: CsiSummary
+    csi_quality: CsiQuality
+
+    def metrics(self, action: Action) -> Metrics:
+        wanted = (action.policy, action.power_budget)
+        return next(item.metrics for item in self.outcomes if (item.action.policy, item.action.power_budget) == wanted)

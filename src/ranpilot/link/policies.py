@@ -1,0 +1,66 @@
+"""Power allocation from observed CSI. To add a policy, write a `Policy` and list it in `POLICIES`."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from array_api_compat import array_namespace, device
+
+from ranpilot.link.arrays import Array, raise_to, tone_sum
+from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
+
+Policy: TypeAlias = Callable[[ObservedCsi, Array], Array]
+"""Observed CSI and mean powers per tone [budget] in; linear power [budget, state, tone] out."""
+
+
+def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
+    """Capacity-maximising power [budget, state, tone] for linear gains [state, tone]. One sort serves all budgets."""
+    xp = array_namespace(gains)
+    tones = gains.shape[-1]
+    floor = noise_variance / xp.where(gains > GAIN_FLOOR, gains, GAIN_FLOOR)
+    ordered = xp.sort(floor, axis=-1, stable=False)
+    # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
+    floor -= ordered[:, :1]
+    filled = xp.cumulative_sum(ordered - ordered[:, :1], axis=-1)
+    # With tones first, the search for the lowest level runs along whole rows of states.
+    levels = tones * budgets[:, None, None] + xp.reshape(xp.reshape(filled.T, (-1,)), filled.T.shape)
+    levels /= xp.arange(1, tones + 1, dtype=gains.dtype, device=device(gains))[:, None]
+    return raise_to(xp.min(levels, axis=1)[..., None] - floor, 0)
+
+
+def blend(gains: Array, weight: float) -> Array:
+    """Shrink each state's gains towards their mean."""
+    return weight * gains + (1 - weight) * tone_sum(gains)[:, None] / gains.shape[-1]
+
+
+def fixed(csi: ObservedCsi, budgets: Array) -> Array:
+    """Equal power on every subcarrier; ignores CSI."""
+    states, _, tones = csi.history.shape
+    return array_namespace(budgets).broadcast_to(budgets[:, None, None], (budgets.shape[0], states, tones))
+
+
+def observed_csi_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
+    """Water-filling on the newest observed gains; best when CSI is fresh, harmful when it is stale."""
+    return water_fill(csi.newest_gain, csi.settings.noise_variance, budgets)
+
+
+def robust_csi_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
+    """Water-filling on observed gains shrunk towards their mean; tolerates stale CSI."""
+    return water_fill(blend(csi.newest_gain, csi.settings.csi_gain_shrinkage), csi.settings.noise_variance, budgets)
+
+
+def causal_ar_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
+    """Water-filling on gains predicted by a first-order autoregression, shrunk towards their mean."""
+    xp, settings, y = array_namespace(budgets), csi.settings, csi.history
+    correlation = sum(y[:, m] * xp.conj(y[:, m - 1]) for m in range(1, y.shape[1]))
+    energy = xp.sum(csi.gains[:, :-1], axis=1) + GAIN_FLOOR
+    decay = (abs(correlation) / energy).clip(max=1)
+    predicted = csi.newest_gain * decay ** (2 * settings.csi_age_symbols)
+    return water_fill(blend(predicted, settings.csi_prediction_gain_confidence), settings.noise_variance, budgets)
+
+
+POLICIES: dict[str, Policy] = {
+    "fixed": fixed,
+    "observed_csi_water_filling": observed_csi_water_filling,
+    "robust_csi_water_filling": robust_csi_water_filling,
+    "causal_ar_water_filling": causal_ar_water_filling,
+}

@@ -1,0 +1,33 @@
+"""A cache of JSON results, one checksummed file an entry."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from ranpilot.storage.digests import canonical_json, digest
+from ranpilot.storage.location import Location
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Keys are digests of everything that a result depends on. A damaged entry reads as a miss."""
+
+    root: Location
+
+    def _entry(self, key: str) -> Location:
+        return self.root / f"{key[:2]}/{key}.json"
+
+    def get(self, key: str) -> Any | None:
+        try:
+            entry = json.loads(self._entry(key).read())
+            if entry["format_version"] == FORMAT_VERSION and entry["sha256"] == digest([key, entry["value"]]):
+                return entry["value"]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            pass
+        return None
+
+    def put(self, key: str, value: object) -> None:
+        entry = {"format_version": FORMAT_VERSION, "sha256": digest([key, value]), "value": value}
+        self._entry(key).write(canonical_json(entry), durable=False)

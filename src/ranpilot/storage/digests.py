@@ -1,0 +1,40 @@
+"""One byte form for each piece of data, so that equal data has equal hashes."""
+
+import gzip
+import hashlib
+import io
+import json
+from functools import cache
+from importlib.resources import files
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def canonical_json(data: object) -> bytes:
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+
+
+def readable_json(data: object) -> bytes:
+    return (json.dumps(data, indent=2, allow_nan=False) + "\n").encode()
+
+
+def digest(data: object) -> str:
+    """SHA-256 of JSON data, whatever its key order."""
+    return sha256(canonical_json(data))
+
+
+def deterministic_gzip(content: bytes) -> bytes:
+    """Gzip with no time, name or operating system in its header."""
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as archive:
+        archive.write(content)
+    return buffer.getvalue()
+
+
+@cache
+def code_digest(package: str) -> str:
+    """A digest of a package's Python source, for cache keys."""
+    sources = {item.name: item.read_bytes() for item in files(package).iterdir() if item.name.endswith(".py")}
+    return digest({name: sha256(content) for name, content in sources.items()})

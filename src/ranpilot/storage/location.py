@@ -1,0 +1,172 @@
+"""A file or folder named by an fsspec URL."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+
+from ranpilot.errors import InputError, RanpilotError, StorageError
+
+PARTIAL_SUFFIX = ".partial"
+# s3fs retries five times around each of botocore's attempts, so an outage surfaces within about a minute.
+S3_DEFAULTS = {
+    "use_listings_cache": False,
+    "config_kwargs": {"connect_timeout": 5, "read_timeout": 10, "retries": {"total_max_attempts": 1}},
+}
+
+
+def home() -> Path:
+    """The private folder for the cache and the local Prefect database."""
+    path = Path(os.environ.get("RANPILOT_HOME") or "~/.ranpilot").expanduser().absolute()
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+@dataclass(frozen=True)
+class Location:
+    """Writes are atomic: a reader sees the old content or the whole of the new."""
+
+    url: str
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, url: str | os.PathLike[str], s3_options: Mapping[str, Any] | None = None) -> "Location":
+        """A location for a user's path. Its bucket, if any, must exist: some servers create one on a write."""
+        text = os.fspath(url).removeprefix("file://")
+        if "://" not in text:
+            return cls(str(Path(text).expanduser().absolute()))
+        protocol, _, rest = text.partition("://")
+        root = rest.partition("/")[0]
+        if "@" in root:
+            raise InputError(f"a {protocol}:// path must not hold credentials; use the environment or a storage block")
+        is_s3 = protocol.lower() == "s3"
+        location = cls(f"{protocol.lower()}://{rest.rstrip('/')}", S3_DEFAULTS | dict(s3_options or {}) if is_s3 else {})
+        try:
+            filesystem = location.fs
+            if is_s3:
+                filesystem.call_s3("head_bucket", Bucket=root)
+        except FileNotFoundError:
+            raise InputError(f"{text}: bucket {root!r} does not exist; check its name or create it first") from None
+        except Exception as error:
+            raise InputError(f"{text}: cannot be reached: {error}. Check the address and the credentials") from None
+        return location
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.url.rstrip('/')}/{name}", self.options)
+
+    @property
+    def name(self) -> str:
+        return self.url.rstrip("/").rpartition("/")[2]
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.url
+
+    @property
+    def fs(self) -> Any:
+        return fsspec.filesystem("file" if self.is_local else self.url.partition("://")[0], **self.options)
+
+    @contextmanager
+    def _failing_clearly(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, FileExistsError, RanpilotError):
+            raise
+        except Exception as error:
+            raise StorageError(f"cannot {verb} {self}: {error}") from error
+
+    def kind(self) -> str | None:
+        """`file`, `directory`, or None where nothing is there. An outage is an error, never an absence."""
+        try:
+            with self._failing_clearly("reach"), suppress(NotADirectoryError):
+                if self.is_local and Path(self.url).is_dir():
+                    return "directory"
+                return str(self.fs.info(self.url)["type"])
+        except FileNotFoundError:
+            pass
+        return None
+
+    def exists(self) -> bool:
+        return self.kind() is not None
+
+    def files(self) -> list[str]:
+        """The sorted relative path of every file below this folder."""
+        if self.kind() != "directory":
+            return []
+        root = self.fs._strip_protocol(self.url).rstrip("/") + "/"
+        with self._failing_clearly("list"):
+            found = self.fs.find(self.url)
+        return sorted(path.removeprefix(root) for path in found if path.startswith(root) and not path.endswith("/"))
+
+    def read(self) -> bytes:
+        with self._failing_clearly("read"):
+            return bytes(self.fs.cat_file(self.url))
+
+    def read_input(self, limit_bytes: int) -> bytes:
+        """A user's file, refused when it is missing or larger than the limit."""
+        kind = self.kind()
+        if kind is None:
+            raise InputError(f"{self}: no such file; check the path")
+        if kind == "directory":
+            raise InputError(f"{self}: this is a folder; give the file inside it")
+        with self.reader() as stream:
+            content = stream.read(limit_bytes + 1)
+        if len(content) > limit_bytes:
+            raise InputError(f"{self}: larger than the limit of {limit_bytes >> 10} KiB; check the file or split it")
+        return content
+
+    @contextmanager
+    def reader(self) -> Iterator[IO[bytes]]:
+        with self._failing_clearly("read"), self.fs.open(self.url, "rb") as stream:
+            yield stream
+
+    def write(self, content: bytes | Iterable[bytes], *, exclusive: bool = False, durable: bool = True) -> None:
+        """Save bytes or a stream of them. With `exclusive`, raise FileExistsError rather than replace a file."""
+        pieces = [content] if isinstance(content, bytes) else content
+        with self._failing_clearly("write"):
+            if self.is_local:
+                self._write_local(pieces, exclusive, durable)
+            elif isinstance(content, bytes):
+                self.fs.pipe_file(self.url, content, mode="create" if exclusive else "overwrite")
+            else:
+                with tempfile.NamedTemporaryFile() as spool:
+                    spool.writelines(pieces)
+                    spool.flush()
+                    self.fs.put_file(spool.name, self.url, mode="create" if exclusive else "overwrite")
+
+    def _write_local(self, pieces: Iterable[bytes], exclusive: bool, durable: bool) -> None:
+        target = Path(self.url)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+        try:
+            with partial.open("wb") as stream:
+                stream.writelines(pieces)
+                stream.flush()
+                if durable:
+                    os.fsync(stream.fileno())
+            if exclusive and target.exists():
+                raise FileExistsError(self.url)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        """Delete this file or folder, if it is there."""
+        with self._failing_clearly("delete"), suppress(FileNotFoundError):
+            if self.kind() != "directory":
+                self.fs.rm_file(self.url)
+            elif self.is_local:
+                shutil.rmtree(self.url)
+            else:
+                for name in self.files():
+                    self.fs.rm_file((self / name).url)

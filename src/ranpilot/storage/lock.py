@@ -1,0 +1,104 @@
+"""One writer a folder, on disk and in an object store, with no lock left behind by a killed writer."""
+
+import fcntl
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ranpilot.errors import InputError, StorageError
+from ranpilot.storage.location import PARTIAL_SUFFIX, Location
+
+LEASES = ".leases"
+HEARTBEAT_S = 1.0
+STALE_AFTER_S = 10.0
+
+
+def contents(folder: Location) -> list[str]:
+    """The files in a folder, less the leases and unfinished writes of a running or killed writer."""
+    return [name for name in folder.files() if not name.startswith(f"{LEASES}/") and not _is_partial(name)]
+
+
+def _is_partial(name: str) -> bool:
+    return name.rpartition("/")[2].startswith(".") and name.endswith(PARTIAL_SUFFIX)
+
+
+@contextmanager
+def sole_writer(folder: Location) -> Iterator[Callable[[], None]]:
+    """Hold a folder. Yields a check that raises if another writer has taken it over in the meantime."""
+    if folder.kind() == "file":
+        raise InputError(f"{folder} is a file; give a folder for the output")
+    with _directory_lock(folder) if folder.is_local else _lease(folder) as check:
+        yield check
+
+
+def _busy(folder: Location) -> InputError:
+    return InputError(f"another run is writing {folder}; wait for it to end or choose another folder")
+
+
+@contextmanager
+def _directory_lock(folder: Location) -> Iterator[Callable[[], None]]:
+    path = Path(folder.url)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"cannot create {folder}: {error.strerror}; choose another folder") from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _busy(folder) from None
+        for partial in path.rglob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            partial.unlink(missing_ok=True)
+        yield lambda: None
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _lease(folder: Location) -> Iterator[Callable[[], None]]:
+    """The highest-numbered lease owns the folder for as long as its content keeps changing. No clocks are compared."""
+    leases = folder / LEASES
+    earlier = leases.files()
+    if earlier and _is_alive(leases / earlier[-1]):
+        raise _busy(folder)
+    mine = leases / f"{int(earlier[-1]) + 1 if earlier else 1:06d}"
+    try:
+        mine.write(uuid.uuid4().hex.encode(), exclusive=True)
+    except FileExistsError:
+        raise _busy(folder) from None
+    released = threading.Event()
+
+    def beat() -> None:
+        while not released.wait(HEARTBEAT_S):
+            with suppress(StorageError, FileNotFoundError):
+                mine.write(uuid.uuid4().hex.encode())
+
+    def check() -> None:
+        if leases.files()[-1:] != [mine.name]:
+            raise StorageError(f"another run took over {folder} while this one could not reach it")
+
+    heart = threading.Thread(target=beat, daemon=True)
+    heart.start()
+    try:
+        yield check
+    finally:
+        released.set()
+        heart.join()
+        with suppress(StorageError):
+            for name in [*earlier, mine.name]:
+                (leases / name).remove()
+
+
+def _is_alive(lease: Location) -> bool:
+    with suppress(FileNotFoundError):
+        first, give_up = lease.read(), time.monotonic() + STALE_AFTER_S
+        while time.monotonic() < give_up:
+            time.sleep(HEARTBEAT_S / 2)
+            if lease.read() != first:
+                return True
+    return False
