@@ -1,0 +1,1 @@
+"""Prefect blocks: named connections, with their secrets kept out of flow parameters."""

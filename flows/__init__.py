@@ -1,0 +1,1 @@
+"""The Prefect flows. Each file also runs as a script."""

@@ -1,0 +1,1 @@
+"""Thin Prefect tasks over the library, and the servers and clusters that they run on."""

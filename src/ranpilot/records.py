@@ -19,7 +19,13 @@ class Record(BaseModel):
     """Immutable, with no unknown keys, no NaN and no coercion between strings, booleans and numbers."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        hide_input_in_errors=True,
+        frozen=True,
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")

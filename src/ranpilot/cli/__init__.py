@@ -1,0 +1,31 @@
+"""The command line. Commands import what they need when they run, so that the light ones start at once."""
+
+import gc
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def main(*command: str) -> NoReturn:
+    """Run `command`, followed by this process's own arguments."""
+    # At the default threshold, the collector takes a fifth of the time that Prefect needs to import.
+    gc.set_threshold(100_000)
+    from ranpilot.cli.app import app
+    from ranpilot.errors import RanpilotError
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _terminate)
+    try:
+        app([*command, *sys.argv[1:]], prog_name="ranpilot")
+    except (RanpilotError, OSError) as error:
+        from ranpilot.cli.terminal import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))
+    sys.exit(0)

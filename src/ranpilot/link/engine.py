@@ -19,6 +19,7 @@ EngineName = Literal["tensorflow", "torch"]
 Device = Literal["cpu", "cuda"]
 DeviceRequest = Literal["auto", "cpu", "gpu"]
 
+MIXED = "mixed: "
 _GPU_PROBES = {
     "torch": "import torch\nfor i in range(torch.cuda.device_count()): print(torch.cuda.get_device_name(i))",
     "tensorflow": "import tensorflow as tf\nfor gpu in tf.config.list_physical_devices('GPU'):"
@@ -35,6 +36,11 @@ class Engine(Record):
     """The GPU's name, or the CPU's with its core count."""
     versions: dict[str, str]
     link_code_sha256: str
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether this stands for a cluster's workers that differ in processor or library versions."""
+        return self.processor.startswith(MIXED)
 
     def draws_like(self, other: "Engine") -> bool:
         """Whether equal seeds give equal channels. Torch's CUDA generator depends on the size of the card."""

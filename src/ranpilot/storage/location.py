@@ -1,5 +1,6 @@
 """A file or folder named by an fsspec URL."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ import fsspec
 
 from ranpilot.errors import InputError, RanpilotError, StorageError
 
+S3Options = Mapping[str, Any] | None
 PARTIAL_SUFFIX = ".partial"
 # s3fs retries five times around each of botocore's attempts, so an outage surfaces within about a minute.
 S3_DEFAULTS = {
@@ -37,7 +39,7 @@ class Location:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def of(cls, url: str | os.PathLike[str], s3_options: Mapping[str, Any] | None = None) -> "Location":
+    def of(cls, url: str | os.PathLike[str], s3_options: S3Options = None) -> "Location":
         """A location for a user's path. Its bucket, if any, must exist: some servers create one on a write."""
         text = os.fspath(url).removeprefix("file://")
         if "://" not in text:
@@ -47,7 +49,9 @@ class Location:
         if "@" in root:
             raise InputError(f"a {protocol}:// path must not hold credentials; use the environment or a storage block")
         is_s3 = protocol.lower() == "s3"
-        location = cls(f"{protocol.lower()}://{rest.rstrip('/')}", S3_DEFAULTS | dict(s3_options or {}) if is_s3 else {})
+        location = cls(
+            f"{protocol.lower()}://{rest.rstrip('/')}", S3_DEFAULTS | dict(s3_options or {}) if is_s3 else {}
+        )
         try:
             filesystem = location.fs
             if is_s3:
@@ -111,6 +115,10 @@ class Location:
     def read(self) -> bytes:
         with self._failing_clearly("read"):
             return bytes(self.fs.cat_file(self.url))
+
+    def sha256(self) -> str:
+        with self._failing_clearly("read"), self.fs.open(self.url, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def read_input(self, limit_bytes: int) -> bytes:
         """A user's file, refused when it is missing or larger than the limit."""

@@ -1,0 +1,61 @@
+"""The campaign flow. As a script it is `ranpilot campaign run`."""
+
+# Ahead of the imports, so that bad input is refused before Prefect loads.
+if __name__ == "__main__":
+    from ranpilot.cli import main
+
+    main("campaign", "run")
+
+from prefect import flow
+
+from ranpilot.agent.settings import ModelSettings
+from ranpilot.blocks.dask_cluster import resolve_cluster
+from ranpilot.blocks.model_endpoint import resolve_model
+from ranpilot.blocks.storage import open_workspace
+from ranpilot.campaign.loading import load_contract, load_prompt
+from ranpilot.campaign.session import Setup, open_campaign
+from ranpilot.link.engine import DeviceRequest
+from ranpilot.tasks.campaign import CampaignResult, finish_campaign, play_episodes, prepare_supervisors
+from ranpilot.tasks.common import own_folder
+from ranpilot.tasks.compute import Compute
+from ranpilot.tasks.simulation import simulate_slots
+
+
+@flow(name="campaign", persist_result=False, retries=0)
+def campaign(
+    contract: str = "tutorial",
+    out: str | None = None,
+    model: ModelSettings | None = None,
+    model_block: str | None = None,
+    prompt: str | None = None,
+    sim_device: DeviceRequest = "auto",
+    storage: str | None = None,
+    cluster: str | None = None,
+    cache: str | None = None,
+) -> CampaignResult:
+    """A model supervises OFDM power allocation between Sionna runs, against paired comparators.
+
+    Args:
+        contract: tutorial, study, or the path of a contract's YAML file.
+        out: The evidence folder; by default a new one. An unfinished campaign in it is continued.
+        model: The supervising model; by default the scripted stand-in.
+        model_block: The name of a Model Endpoint block, used in place of `model`.
+        prompt: The path of a Markdown prompt; by default the built-in one.
+        sim_device: Where Sionna runs. `auto` takes a GPU where there is one.
+        storage: The name of a Storage block, under whose root relative paths lie.
+        cluster: The name of a Dask Cluster block, or a scheduler's address; by default a local cluster.
+        cache: The cache folder; by default under the storage root, or else in ranpilot's home.
+    """
+    workspace = open_workspace(storage, cache)
+    terms = load_contract(contract, workspace)
+    folder = workspace.locate(out or own_folder("campaigns", terms.name))
+    settings, key = resolve_model(model or ModelSettings(), model_block)
+    setup = Setup.check(terms, load_prompt(prompt, workspace), folder, settings, key)
+    with Compute(resolve_cluster(cluster)) as compute:
+        engine = compute.simulation_engine(sim_device, terms.link)
+        with open_campaign(setup, engine, workspace.cache("slots")) as run:
+            simulate_slots(compute, terms, run.missing_slots(), engine, run.cache.put)
+            compute.close()
+            prepare_supervisors(run)
+            play_episodes(run)
+            return finish_campaign(run)

@@ -1,0 +1,36 @@
+"""Confidence intervals over episodes. Runs of one episode share a hidden gain, so the episode is the unit."""
+
+import math
+from collections.abc import Sequence
+
+from scipy.special import stdtrit
+
+from ranpilot.records import Record
+
+CONFIDENCE = 0.95
+
+
+class Interval(Record):
+    mean: float
+    low: float | None
+    high: float | None
+    """Both ends are null with a single episode."""
+
+    def covers(self, value: float) -> bool:
+        return self.low is None or self.high is None or self.low <= value <= self.high
+
+
+def mean_interval(values: Sequence[float]) -> Interval:
+    """Student's t interval for the mean."""
+    count = len(values)
+    mean = math.fsum(values) / count
+    if count < 2:
+        return Interval(mean=round(mean, 12), low=None, high=None)
+    variance = math.fsum((value - mean) ** 2 for value in values) / (count - 1)
+    half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * math.sqrt(variance / count)
+    return Interval(mean=round(mean, 12), low=round(mean - half, 12), high=round(mean + half, 12))
+
+
+def paired_interval(first: Sequence[float], second: Sequence[float]) -> Interval:
+    """For the mean of `first - second`, taken episode by episode."""
+    return mean_interval([a - b for a, b in zip(first, second, strict=True)])

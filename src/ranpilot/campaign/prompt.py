@@ -1,0 +1,89 @@
+"""The request that a model receives, and the strict reading of its call."""
+
+import json
+import re
+import reprlib
+import unicodedata
+
+from ranpilot.agent.judge import single_call
+from ranpilot.agent.messages import Message, Reply, Request, Tool
+from ranpilot.agent.outcome import CallError
+from ranpilot.campaign.brief import Brief
+from ranpilot.campaign.contract import Limits
+from ranpilot.campaign.observation import Observation
+from ranpilot.errors import InputError, suggest
+from ranpilot.link.outcomes import Action
+from ranpilot.link.policies import POLICIES
+from ranpilot.storage.digests import digest
+
+MAX_PROMPT_BYTES = 1 << 16
+PLACEHOLDERS = ("objective", "actions", "observation", "timestamp")
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+
+def normalise_prompt(content: bytes, source: str) -> str:
+    """NFC text with Unix line ends, whose placeholders are all known."""
+    try:
+        text = unicodedata.normalize("NFC", content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: not UTF-8 text; save it as UTF-8") from None
+    used = {name.lower() for name in _PLACEHOLDER.findall(text)}
+    for name in sorted(used - set(PLACEHOLDERS)):
+        raise InputError(f"{source}: unknown placeholder {{{{{name}}}}}; {suggest(name, PLACEHOLDERS)}")
+    if "observation" not in used:
+        raise InputError(f"{source}: the model would see nothing; add the placeholder {{{{observation}}}}")
+    return "\n".join(line.rstrip() for line in text.strip().splitlines()) + "\n"
+
+
+def allocator_tool(brief: Brief) -> Tool:
+    properties = {
+        "policy": {"type": "string", "enum": brief.policies},
+        "power_budget": {"type": "number", "enum": brief.power_budgets},
+    }
+    return Tool(
+        name="configure_allocator",
+        description="Set the power allocation policy and the mean power per subcarrier for the whole next run.",
+        parameters={
+            "type": "object",
+            "properties": properties,
+            "required": list(properties),
+            "additionalProperties": False,
+        },
+    )
+
+
+def build_request(prompt: str, brief: Brief, limits: Limits, observation: Observation) -> Request:
+    """The timestamp and run id stay out of the observation's text, so that a rerun sends the same bytes."""
+    shown = observation.model_dump_json(exclude={"timestamp", "available_after_run"})
+    policies = [
+        f"- `{name}`: {POLICIES[name].__doc__ if name in POLICIES else 'A policy supplied by the researcher.'}"
+        for name in brief.policies
+    ]
+    values = {
+        "objective": f"{brief.objective.describe()} An episode has {brief.decisions} runs. "
+        f"The link sends {brief.rate_bps_hz:g} bit/s/Hz.",
+        "actions": "\n".join(["`policy` is one of:", *policies, f"`power_budget` is one of {brief.power_budgets}."]),
+        "observation": json.dumps(json.loads(shown, parse_float=lambda number: float(f"{float(number):.4g}"))),
+        "timestamp": observation.timestamp,
+    }
+    return Request(
+        messages=[Message(role="user", content=_PLACEHOLDER.sub(lambda match: values[match[1].lower()], prompt))],
+        tool=allocator_tool(brief),
+        max_output_tokens=limits.output_tokens,
+        temperature=limits.temperature,
+        turn=observation.episode * brief.decisions + observation.decision,
+    )
+
+
+def request_digest(request: Request) -> str:
+    return digest([[message.plain() for message in request.messages], request.tool and request.tool.plain()])
+
+
+def read_action(reply: Reply, brief: Brief) -> Action:
+    arguments = single_call(reply, allocator_tool(brief))
+    policy, budget = arguments["policy"], arguments["power_budget"]
+    if policy not in brief.policies:
+        raise CallError("invalid_value", f"unknown policy {reprlib.repr(policy)}")
+    if type(budget) not in (int, float) or budget not in brief.power_budgets:
+        raise CallError("invalid_value", f"power_budget {reprlib.repr(budget)} is off the grid")
+    return Action(policy=policy, power_budget=float(budget))

@@ -1,0 +1,94 @@
+"""Slots: the seeds and contexts that every arm meets at one (episode, decision). All derive from SHA-256."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from ranpilot.campaign.contract import Contract
+from ranpilot.link.settings import LinkSettings, Seeds
+from ranpilot.records import Record
+from ranpilot.storage.digests import sha256
+
+
+class PublicContext(Record):
+    noise_variance: float
+    speed_kmh: float
+
+
+class HiddenContext(Record):
+    path_gain_db: float
+
+
+class Slot(Record):
+    episode: int
+    decision: int
+    seeds: Seeds
+    public: PublicContext
+    hidden: HiddenContext
+
+    def link(self, base: LinkSettings) -> LinkSettings:
+        return base.model_copy(update=dict(self.public))
+
+
+@dataclass(frozen=True)
+class Position:
+    """One arm at one slot."""
+
+    arm: str
+    episode: int
+    decision: int
+
+    @property
+    def run_id(self) -> str:
+        """Built from indices, so that it gives no seed away."""
+        return f"{self.arm}-e{self.episode}-d{self.decision}"
+
+
+def _derive(episode_seed: int, decision: int, purpose: str) -> int:
+    return int(sha256(f"ranpilot/1/{episode_seed}/{decision}/{purpose}".encode())[:8], 16)
+
+
+def _uniform(episode_seed: int, decision: int, purpose: str) -> float:
+    return (_derive(episode_seed, decision, purpose) + 0.5) / 2**32
+
+
+def _ranks(seeds: list[int], decision: int, purpose: str) -> dict[int, int]:
+    return {seed: rank for rank, seed in enumerate(sorted(seeds, key=lambda seed: _derive(seed, decision, purpose)))}
+
+
+def public_contexts(contract: Contract) -> list[PublicContext]:
+    public, link = contract.contexts.public, contract.link
+    pairs = itertools.product(public.noise_variance or [link.noise_variance], public.speed_kmh or [link.speed_kmh])
+    return [PublicContext(noise_variance=noise, speed_kmh=speed) for noise, speed in pairs]
+
+
+def plan_slots(contract: Contract) -> list[list[Slot]]:
+    """Every slot, by episode.
+
+    Public contexts are dealt from a shuffled deck across the episodes, so that each occurs equally often. Each
+    episode's starting gain comes from its own stratum of the stationary normal law.
+    """
+    seeds, hidden = contract.schedule.episode_seeds, contract.contexts.hidden
+    cards = public_contexts(contract)
+    deck = [cards[index] for index in sorted(range(len(cards)), key=lambda index: _derive(seeds[0], index, "deck"))]
+    seats = [_ranks(seeds, decision, "context") for decision in range(contract.schedule.decisions)]
+    strata, normal, rho = _ranks(seeds, 0, "stratum"), NormalDist(), hidden.path_gain_correlation
+    episodes = []
+    for episode, seed in enumerate(seeds):
+        level = normal.inv_cdf((strata[seed] + _uniform(seed, 0, "gain")) / len(seeds))
+        slots = []
+        for decision, seat in enumerate(seats):
+            if decision:
+                level = rho * level + math.sqrt(1 - rho**2) * normal.inv_cdf(_uniform(seed, decision, "gain"))
+            slots.append(
+                Slot(
+                    episode=episode,
+                    decision=decision,
+                    seeds=Seeds(channel=_derive(seed, decision, "channel"), csi=_derive(seed, decision, "csi")),
+                    public=deck[(decision * len(seeds) + seat[seed]) % len(deck)],
+                    hidden=HiddenContext(path_gain_db=round(level * hidden.path_gain_std_db, 4) + 0.0),
+                )
+            )
+        episodes.append(slots)
+    return episodes

@@ -1,0 +1,147 @@
+"""Checking evidence against itself, with no simulation and none of a user's code."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+from pydantic import ValidationError
+
+from ranpilot.campaign import folder as files
+from ranpilot.campaign.contract import Contract
+from ranpilot.campaign.differences import require_same
+from ranpilot.campaign.events import FORMAT_VERSION, Chain, ProviderRecord, Run, run_record
+from ranpilot.campaign.evidence import Header
+from ranpilot.campaign.ledger import Ledger, RunRow
+from ranpilot.campaign.slots import Slot
+from ranpilot.campaign.summary import Summary, rows_by_arm, runs_csv, summarise
+from ranpilot.campaign.tables import Landscape
+from ranpilot.errors import InputError, VerificationError
+from ranpilot.link.engine import Engine
+from ranpilot.link.outcomes import OutcomeTable
+from ranpilot.records import explain
+from ranpilot.storage.digests import readable_json, sha256
+from ranpilot.storage.location import Location
+from ranpilot.storage.lock import LEASES
+
+SUMMARY_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A campaign that has passed verification."""
+
+    folder: Location
+    header: Header
+    slots: list[list[Slot]]
+    rows: list[RunRow]
+    landscape: Landscape
+    summary: Summary
+    manifest_sha256: str
+
+
+def verify(folder: Location, expected_manifest_sha256: str | None = None) -> Evidence:
+    """Raise VerificationError at the first file and field that disagree."""
+    manifest, manifest_sha256 = _check_files(folder)
+    if expected_manifest_sha256 and expected_manifest_sha256.strip().lower() != manifest_sha256:
+        raise VerificationError(files.MANIFEST, f"its digest is {manifest_sha256}, not the one given")
+    header = Header(
+        contract=files.read_record(Contract, (folder / files.CONTRACT).read(), files.CONTRACT),
+        prompt=(folder / files.PROMPT).read().decode(errors="replace"),
+        provider=files.read_record(ProviderRecord, (folder / files.PROVIDER).read(), files.PROVIDER),
+        engine=files.read_record(Engine, (folder / files.ENGINE).read(), files.ENGINE),
+    )
+    contract = header.contract
+    _require_exactly(set(manifest.files), set(files.expected_files(contract.episodes)), "the contract calls for")
+    try:
+        ledger = Ledger(contract, {name: manifest.files[name] for name in files.HEADER_FILES})
+    except ValidationError as error:
+        raise VerificationError(files.CONTRACT, f"comparators: {explain(error)}") from None
+    episodes = [Landscape.episode_values(tables) for tables in _check_events(folder, ledger)]
+    if ledger.finished is None:
+        raise VerificationError(files.EVENTS, "ends before the campaign does")
+    landscape = Landscape(contract.actions.grid(), np.stack(episodes))
+    summary = summarise(contract, rows_by_arm(ledger.rows), landscape)
+    _check_best_constant(contract, ledger.rows, summary)
+    stored = files.read_json((folder / files.SUMMARY).read(), files.SUMMARY)
+    require_same(files.SUMMARY, "", stored, summary, SUMMARY_TOLERANCE)
+    if ledger.finished.summary_sha256 != manifest.files[files.SUMMARY]:
+        raise VerificationError(files.SUMMARY, f"is not the one whose hash ends {files.EVENTS}")
+    lines = zip_longest((folder / files.RUNS_CSV).read().splitlines(), runs_csv(ledger.rows).splitlines())
+    for number, (found, expected) in enumerate(lines, 1):
+        if found != expected:
+            raise VerificationError(f"{files.RUNS_CSV} line {number}", "does not follow from the events")
+    return Evidence(folder, header, ledger.slots, ledger.rows, landscape, summary, manifest_sha256)
+
+
+def _require_exactly(found: set[str], wanted: set[str], authority: str) -> None:
+    for name in sorted(found ^ wanted):
+        raise VerificationError(name, f"is missing, but {authority} it" if name in wanted else "is an extra file")
+
+
+def _check_files(folder: Location) -> tuple[files.Manifest, str]:
+    if folder.kind() != "directory":
+        raise InputError(f"{folder}: no such folder; give a campaign's output folder")
+    present = {name for name in folder.files() if folder.is_local or not re.fullmatch(rf"{LEASES}/\d+", name)}
+    if files.MANIFEST not in present:
+        fix = "; if the campaign was interrupted, run it again with this --out" if files.CONTRACT in present else ""
+        raise VerificationError(files.MANIFEST, f"is missing{fix}")
+    content = (folder / files.MANIFEST).read()
+    data = files.read_json(content, files.MANIFEST)
+    if isinstance(data, dict) and isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
+        raise VerificationError(files.MANIFEST, f"format_version: {version} is newer than this ranpilot; upgrade it")
+    manifest = files.read_record(files.Manifest, content, files.MANIFEST)
+    _require_exactly(present - {files.MANIFEST}, set(manifest.files), "the manifest lists")
+    for name, expected in manifest.files.items():
+        if (folder / name).sha256() != expected:
+            raise VerificationError(name, f"has changed: its SHA-256 is not the one in {files.MANIFEST}")
+    _require_exactly(present & set(files.HEADER_FILES), set(files.HEADER_FILES), "every campaign has")
+    if content != readable_json(files.Manifest(files=dict(sorted(manifest.files.items()))).plain()):
+        raise VerificationError(files.MANIFEST, "has changed: it is not laid out as ranpilot writes it")
+    return manifest, sha256(content)
+
+
+def _check_events(folder: Location, ledger: Ledger) -> Iterator[list[OutcomeTable]]:
+    """Fold the events, hold each run against its record and its slot's outcomes, and yield each episode's tables."""
+    contract = ledger.contract
+    per_episode = contract.run_count // contract.episodes
+    with (folder / files.EVENTS).reader() as lines:
+        for place, event in Chain().read(lines, files.EVENTS):
+            index = len(ledger.rows) % per_episode
+            ledger.apply(event, place)
+            if not isinstance(event, Run):
+                continue
+            name = files.runs_file(event.episode)
+            if index == 0:
+                tables, records = _check_outcomes(folder, ledger, event.episode), files.read_lines(folder, name)
+                require_same(name, "lines", len(records), per_episode)
+                yield tables
+            table, at_record = tables[event.decision], f"{name} line {index + 1}"
+            expected = run_record(event.run_id, ledger.slot(event.position), contract.link, event.action, event.metrics)
+            if (record := files.read_json(records[index], at_record)) != expected:
+                require_same(at_record, "", record, expected)
+            against = f"{place} ({event.run_id}), against {files.outcomes_file(event.episode)}"
+            require_same(against, "metrics", event.metrics, table.metrics(event.action))
+            require_same(against, "observed_csi", event.observed_csi, table.observed_csi)
+
+
+def _check_outcomes(folder: Location, ledger: Ledger, episode: int) -> list[OutcomeTable]:
+    name, stored, grid = (
+        files.outcomes_file(episode),
+        files.read_outcomes(folder, episode),
+        ledger.contract.actions.grid(),
+    )
+    require_same(name, "lines", len(stored), len(ledger.slots[episode]))
+    for number, (item, slot) in enumerate(zip(stored, ledger.slots[episode], strict=True), 1):
+        require_same(f"{name} line {number}", "slot", item.slot, slot)
+        if [outcome.action for outcome in item.table.outcomes] != grid:
+            raise VerificationError(f"{name} line {number}", "table.outcomes: are not the contract's actions")
+    return [item.table for item in stored]
+
+
+def _check_best_constant(contract: Contract, rows: list[RunRow], summary: Summary) -> None:
+    arms = {comparator.name for comparator in contract.comparators if comparator.supervisor == "best_constant"}
+    for row in rows:
+        if row.arm in arms:
+            require_same(f"{files.EVENTS} ({row.run_id})", "action", row.action, summary.best_constant.action)

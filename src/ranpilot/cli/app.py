@@ -1,0 +1,35 @@
+"""The tree of commands."""
+
+from typing import Annotated
+
+import typer
+
+from ranpilot import __version__
+from ranpilot.cli import campaign, link, operate
+
+app = typer.Typer(
+    help="Language models on 5G radio problems, inside hard bounds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={
+        "token_normalize_func": lambda token: token.replace("_", "-"),
+        "help_option_names": ["-h", "--help"],
+    },
+)
+app.add_typer(campaign.app, name="campaign")
+app.command()(link.link)
+app.command()(operate.dashboard)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ranpilot {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass

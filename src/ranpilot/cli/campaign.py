@@ -1,0 +1,169 @@
+"""`ranpilot campaign`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ranpilot.cli import common
+from ranpilot.cli.terminal import Terminal
+
+app = Typer(help="A model supervises power allocation, with evidence that anyone can check.", no_args_is_help=True)
+ContractName = Annotated[str, Argument(help="A YAML file, or a built-in name: tutorial or study.")]
+EvidenceFolder = Annotated[str, Argument(metavar="DIR", help="A finished campaign's folder.")]
+PromptFile = Annotated[str | None, Option(help="A Markdown prompt, as `init` writes.", metavar="FILE")]
+
+
+@app.command()
+def run(
+    contract: ContractName = "tutorial",
+    out: Annotated[str | None, Option(help="A new folder, or an unfinished campaign to continue.")] = None,
+    prompt: PromptFile = None,
+    sim_device: common.SimDevice = "auto",
+    provider: common.ProviderFlag = "scripted",
+    base_url: Annotated[str | None, Option(help="The model server.", rich_help_panel=common.MODEL)] = None,
+    model: Annotated[str | None, Option(help="The model, or the script.", rich_help_panel=common.MODEL)] = None,
+    model_revision: common.ModelRevision = None,
+    device: common.ModelDevice = None,
+    api_key_env: common.KeyVariable = None,
+    model_option: common.ModelOptions = None,
+    model_block: common.ModelBlock = None,
+    storage: common.StorageBlock = None,
+    cluster: common.Cluster = None,
+    cache: common.CacheFolder = None,
+    as_json: common.Json = False,
+) -> None:
+    """Run a campaign and print its ranking."""
+    from ranpilot.campaign.loading import load_contract, load_prompt
+    from ranpilot.campaign.session import Setup
+    from ranpilot.link.engine import describe_engine
+    from ranpilot.link.settings import machine_memory_bytes
+    from ranpilot.report.campaign import cautions, cost_table, ranking_table
+    from ranpilot.storage.workspace import Workspace, fresh_folder
+
+    settings = common.model_settings(
+        model_option,
+        provider=provider,
+        base_url=base_url,
+        model=model,
+        model_revision=model_revision,
+        device=device,
+        api_key_env=api_key_env,
+    )
+    if storage is None:
+        workspace = Workspace(cache_url=cache)
+        terms = load_contract(contract, workspace)
+        if cluster is None:
+            terms.link.require_fit(machine_memory_bytes(), f"{contract}: link.")
+            describe_engine(sim_device)
+        out = out or fresh_folder("campaigns", terms.name)
+        workspace.cache("slots")
+        Setup.check(terms, load_prompt(prompt, workspace), workspace.locate(out), settings)
+
+    terminal = Terminal(as_json)
+    try:
+        result = common.run_flow(
+            "campaign",
+            terminal,
+            contract=contract,
+            out=out,
+            model=settings,
+            model_block=model_block,
+            prompt=prompt,
+            sim_device=sim_device,
+            storage=storage,
+            cluster=cluster,
+            cache=cache,
+        )
+    except KeyboardInterrupt:
+        terminal.say("Interrupted." + (f" To continue, run again with --out {out}" if out else ""))
+        raise
+    summary = result.summary
+    terminal.data({"folder": result.folder, "manifest_sha256": result.manifest_sha256} | summary.plain())
+    terminal.table(ranking_table(summary))
+    if settings.provider != "scripted" or model_block:
+        terminal.table(cost_table(summary))
+    terminal.say(
+        *cautions(summary),
+        "",
+        f"{summary.runs} runs. Evidence: {result.folder}",
+        f"Report: {result.folder}/report.html",
+        f"Manifest SHA-256 (keep it elsewhere): {result.manifest_sha256}",
+    )
+
+
+@app.command()
+def init(
+    folder: Annotated[str, Argument(metavar="DIR")],
+    source: Annotated[str, Option("--from", help="The built-in contract to start from.")] = "tutorial",
+) -> None:
+    """Write a commented contract and a prompt to edit."""
+    from ranpilot.campaign.loading import write_starter
+    from ranpilot.storage.location import Location
+
+    contract, prompt = write_starter(Location.of(folder), source)
+    Terminal().say(f"Wrote {contract} and {prompt}", f"Next: ranpilot campaign run {contract} --prompt {prompt}")
+
+
+@app.command()
+def validate(contract: ContractName = "tutorial", prompt: PromptFile = None, as_json: common.Json = False) -> None:
+    """Check a contract without running it."""
+    from ranpilot.campaign.loading import load_contract, load_prompt
+    from ranpilot.link.settings import machine_memory_bytes
+    from ranpilot.storage.digests import readable_json, sha256
+    from ranpilot.storage.workspace import Workspace
+
+    terms = load_contract(contract, Workspace())
+    terms.link.require_fit(machine_memory_bytes(), f"{contract}: link.")
+    load_prompt(prompt, Workspace())
+    terminal, contract_sha256 = Terminal(as_json), sha256(readable_json(terms.plain()))
+    terminal.data({"name": terms.name, "arms": terms.arms, "runs": terms.run_count, "sha256": contract_sha256})
+    terminal.say(
+        f"{terms.name} is valid: {len(terms.arms)} arms x {terms.episodes} episodes x {terms.schedule.decisions} "
+        f"decisions = {terms.run_count} runs.",
+        f"Contract SHA-256: {contract_sha256}",
+    )
+
+
+@app.command()
+def verify(
+    folder: EvidenceFolder,
+    manifest_sha256: Annotated[str | None, Option(help="The digest that the campaign printed.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Check a campaign's evidence, with no simulation."""
+    from ranpilot.campaign.verify import verify as verify_folder
+    from ranpilot.storage.location import Location
+
+    evidence, terminal = verify_folder(Location.of(folder), manifest_sha256), Terminal(as_json)
+    terminal.data({"verified": True, "runs": len(evidence.rows), "manifest_sha256": evidence.manifest_sha256})
+    terminal.say(f"Verified {len(evidence.rows)} runs.", f"Manifest SHA-256: {evidence.manifest_sha256}")
+
+
+@app.command()
+def replay(
+    folder: EvidenceFolder,
+    out: Annotated[str | None, Option(help="A new folder for replay.json.")] = None,
+    policy: Annotated[list[str] | None, Option(help="A custom policy's module:function to allow.")] = None,
+    storage: common.StorageBlock = None,
+    cluster: common.Cluster = None,
+    as_json: common.Json = False,
+) -> None:
+    """Verify a campaign, then simulate it again with no cache and no model."""
+    from ranpilot.campaign.replay import REPLAY_FILE, check_replay, recorded_device, require_same_draws
+    from ranpilot.campaign.verify import verify as verify_folder
+    from ranpilot.link.engine import describe_engine
+    from ranpilot.storage.location import Location
+    from ranpilot.storage.workspace import fresh_folder
+
+    out = out or fresh_folder("replays", "replay")
+    if storage is None:
+        evidence = verify_folder(Location.of(folder))
+        check_replay(evidence, Location.of(out), policy or [])
+        if cluster is None:
+            require_same_draws(evidence, describe_engine(recorded_device(evidence)))
+    terminal = Terminal(as_json)
+    report = common.run_flow(
+        "replay", terminal, evidence=folder, out=out, policies=policy, storage=storage, cluster=cluster
+    )
+    terminal.data(report.plain())
+    terminal.say(report.verdict(), f"Report: {out}/{REPLAY_FILE}")

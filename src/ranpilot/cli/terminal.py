@@ -1,0 +1,44 @@
+"""Output for people. With --json it moves to standard error."""
+
+import json
+import re
+import sys
+
+import rich.box
+import rich.console
+import rich.table
+
+from ranpilot.report.page import Table
+
+PIPED_WIDTH = 200
+
+
+def printable(text: str) -> str:
+    """Text from files and servers must not carry terminal control codes."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self._as_json = as_json
+        stream = sys.stderr if as_json else sys.stdout
+        width = None if stream.isatty() else PIPED_WIDTH
+        self._console = rich.console.Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            self._console.print(printable(line), soft_wrap=True)
+
+    def table(self, table: Table) -> None:
+        if self._as_json or not table.rows:
+            return
+        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for name in table.header:
+            shown.add_column(name, overflow="fold")
+        for row in table.rows:
+            shown.add_row(*map(printable, row))
+        self._console.print(shown)
+
+    def data(self, data: object) -> None:
+        if self._as_json:
+            print(json.dumps(data, indent=2, allow_nan=False))

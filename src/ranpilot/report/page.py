@@ -1,0 +1,68 @@
+"""What every report shares: escaping templates, inline figures and tables of text."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from ranpilot import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PALETTE = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#555555")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, formatted once for the terminal, the page and the Prefect UI."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+    def markdown(self) -> str:
+        lines = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
+        lines.insert(1, ["---"] * len(self.header))
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&#!~:@])", r"\\\1", " ".join(text.split()))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("ranpilot.report")
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(version=__version__, **values)
+
+
+@contextmanager
+def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style: dict[Any, object] = {
+        "font.size": 9,
+        "text.parse_math": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+    with matplotlib.rc_context(style):
+        yield Figure(figsize=(width_in, height_in), layout="constrained")
+
+
+def data_uri(figure: "Figure") -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=120, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,25 @@
+"""The replay's verdict."""
+
+from prefect import task
+
+from ranpilot.campaign.replay import REPLAY_FILE, Replay, ReplayReport
+from ranpilot.errors import RanpilotError
+from ranpilot.storage.digests import readable_json
+from ranpilot.storage.location import Location
+from ranpilot.storage.lock import sole_writer
+from ranpilot.tasks.common import UNSTORED, post
+
+MISMATCHES_SHOWN = 10
+
+
+@task(name="write replay", **UNSTORED)
+def finish_replay(replay: Replay, folder: Location) -> ReplayReport:
+    """Write the report, and fail where anything differs."""
+    report, target = replay.report(), folder / REPLAY_FILE
+    with sole_writer(folder):
+        target.write(readable_json(report.plain()))
+    shown = report.mismatches[:MISMATCHES_SHOWN]
+    post("replay-result", "Replay", report.verdict(), *shown, f"Report: {target}")
+    if not report.passed:
+        raise RanpilotError("\n".join([f"{report.verdict()} All are in {target}.", *shown]))
+    return report

@@ -1,0 +1,48 @@
+"""Sionna on Dask."""
+
+from collections.abc import Callable, Sequence
+
+from prefect import task
+
+from ranpilot.campaign.contract import Contract
+from ranpilot.campaign.slots import Slot
+from ranpilot.campaign.tables import SimulationJob, plan_jobs
+from ranpilot.link.engine import Engine
+from ranpilot.link.outcomes import OutcomeTable
+from ranpilot.tasks.common import UNSTORED, progress, unless_bad_input
+from ranpilot.tasks.compute import Compute
+
+
+@task(
+    name="simulate",
+    task_run_name="simulate chunk {chunk}",
+    retries=2,
+    retry_delay_seconds=[1, 5],
+    retry_condition_fn=unless_bad_input,
+    **UNSTORED,
+)
+def simulate_chunk(chunk: int, job: str) -> list[str]:
+    """Every action's outcome at each slot of a chunk. JSON in and out: arrays never leave the worker."""
+    return [table.model_dump_json() for table in SimulationJob.model_validate_json(job).run()]
+
+
+def simulate_slots(
+    compute: Compute,
+    contract: Contract,
+    slots: Sequence[Slot],
+    engine: Engine,
+    receive: Callable[[Slot, OutcomeTable], None],
+) -> None:
+    """Hand each slot's table to `receive` as its chunk finishes. With no slots, no cluster starts."""
+    if not slots:
+        return
+    from ranpilot.tasks.local_cluster import LocalWorkers
+
+    with progress("Simulation", len(slots)) as advance:
+        compute.start(LocalWorkers.for_simulation(engine, contract.link) if compute.is_local else None)
+        jobs = plan_jobs(contract, slots, engine.device, max(1, len(compute.eligible())))
+        calls = ({"chunk": index, "job": job.model_dump_json()} for index, job in enumerate(jobs))
+        for index, tables in compute.map(simulate_chunk, calls):
+            for slot, table in zip(jobs[index].slots, tables, strict=True):
+                receive(slot, OutcomeTable.model_validate_json(table))
+            advance(len(tables))

@@ -1,0 +1,31 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+_HOME = tempfile.TemporaryDirectory(prefix="ranpilot-tests-")
+for _name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "RANPILOT_AGENT_", "DASK_"))]:
+    del os.environ[_name]
+os.environ.update(
+    RANPILOT_HOME=f"{_HOME.name}/ranpilot",
+    PREFECT_HOME=f"{_HOME.name}/prefect",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    DO_NOT_TRACK="1",
+    AWS_EC2_METADATA_DISABLED="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+pytest_plugins = ["support.servers"]
+
+
+@pytest.fixture
+def model_server():
+    from support.model_server import ModelServer
+
+    with ModelServer() as server:
+        yield server

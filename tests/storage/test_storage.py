@@ -1,0 +1,58 @@
+import csv
+import io
+
+import pytest
+
+from ranpilot.errors import InputError, StorageError
+from ranpilot.report.page import Table
+from ranpilot.storage.cache import Cache
+from ranpilot.storage.digests import deterministic_gzip
+from ranpilot.storage.location import Location
+from ranpilot.storage.tabular import to_csv
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def pieces():
+        yield b"new"
+        raise OSError("disk trouble")
+
+    target = Location.of(tmp_path / "a [1] *.txt")
+    target.write(b"old")
+    with pytest.raises(StorageError, match="disk trouble"):
+        target.write(pieces())
+    with pytest.raises(FileExistsError):
+        target.write(b"new", exclusive=True)
+    assert target.read() == b"old"
+    assert Location.of(tmp_path).files() == ["a [1] *.txt"]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:20], lambda text: text.replace("0.25", "0.75"), lambda text: "[]"]
+)
+def test_a_damaged_cache_entry_is_a_miss(tmp_path, damage):
+    cache = Cache(Location.of(tmp_path))
+    cache.put("abc", {"bler": 0.25})
+    assert cache.get("abc") == {"bler": 0.25}
+    (entry,) = tmp_path.rglob("*.json")
+    entry.write_text(damage(entry.read_text()))
+    assert cache.get("abc") is None
+
+
+def test_bad_paths_are_refused_without_echoing_credentials(tmp_path):
+    with pytest.raises(InputError, match="must not hold credentials") as caught:
+        Location.of("s3://key:hunter2@bucket/x")
+    assert "hunter2" not in str(caught.value)
+    with pytest.raises(InputError, match="nosuch"):
+        Location.of("nosuch://x")
+    with pytest.raises(InputError, match="is a folder"):
+        Location.of(tmp_path).read_input(10)
+
+
+def test_gzip_carries_no_time():
+    assert deterministic_gzip(b"x")[4:8] == bytes(4)
+
+
+def test_formulas_stay_text_in_csv_and_markup_stays_text_in_markdown():
+    rows = list(csv.reader(io.StringIO(to_csv(["a"] * 4, [["=1+1", " @x", -3.5, "ok"]]).decode())))
+    assert rows[1] == ["'=1+1", "' @x", "-3.5", "ok"]
+    assert Table(["h"], [["![x](y)|<b>\n"]]).markdown().splitlines()[2] == r"| \!\[x\](y)\|\<b\> |"

@@ -1,0 +1,128 @@
+"""Real servers on loopback, as fixtures."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import httpx2
+import pytest
+
+from support.commands import free_port, listening, program, wait_until
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+CHATML = """{{- if .Tools }}<|im_start|>system
+Tools: {{ range .Tools }}{{ . }}{{ end }}<|im_end|>
+{{ end }}{{- range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\
+</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+
+
+@contextmanager
+def running(command, log, env=None, port=None, cwd=None):
+    """A process and its children, killed on the way out."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env=os.environ | (env or {}),
+            cwd=cwd or log.parent,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        if port:
+            wait_until(lambda: listening(port) or process.poll() is not None, what=f"{command} to listen")
+            assert process.poll() is None, log.read_text()
+        yield process
+    finally:
+        kill_group(process)
+
+
+def kill_group(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+class PrefectServer:
+    def __init__(self, port, home):
+        self.env = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+        self.home = home
+
+    def post(self, path, **body):
+        return httpx2.post(f"{self.env['PREFECT_API_URL']}{path}", json=body, timeout=30).raise_for_status().json()
+
+    def last_flow_run(self):
+        started = {"start_time": {"is_null_": False}}
+        return self.post("/flow_runs/filter", sort="START_TIME_DESC", limit=1, flow_runs=started)[0]
+
+    def of_run(self, kind, run):
+        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+
+    def artifacts(self, run):
+        return {item["key"]: item["data"] for item in self.of_run("artifacts", run)}
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    home, port = tmp_path_factory.mktemp("prefect-server"), free_port()
+    env = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    }
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+    with running(command, home / "server.log", env, port):
+        yield PrefectServer(port, home)
+
+
+@pytest.fixture(scope="session")
+def smol_folder():
+    """The small model's files, which .ci/run downloads."""
+    folder = os.environ.get("RANPILOT_TEST_MODEL")
+    if not folder:
+        (pytest.fail if os.environ.get("RANPILOT_TEST_ALL") else pytest.skip)("RANPILOT_TEST_MODEL is not set")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory, smol_folder):
+    """Call it for a context in which a real Ollama serves the model `smol`, and which yields its URL."""
+    binary, home = program("ollama"), tmp_path_factory.mktemp("ollama")
+
+    @contextmanager
+    def serve():
+        port = free_port()
+        env = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1", "OLLAMA_MODELS": f"{home}/models"}
+        env["HOME"] = str(home)
+        with running([binary, "serve"], home / "server.log", env, port):
+            if not (modelfile := home / "Modelfile").exists():
+                weights = home / "weights"
+                subprocess.run(["cp", "-rL", smol_folder, weights], check=True)
+                modelfile.write_text(f'FROM {weights}\nTEMPLATE """{CHATML}"""\nPARAMETER stop "<|im_end|>"\n')
+                command = [binary, "create", "smol", "-f", modelfile]
+                subprocess.run(command, env=os.environ | env, check=True, capture_output=True)
+            yield f"http://127.0.0.1:{port}"
+
+    return serve
+
+
+@pytest.fixture
+def page():
+    """A page in headless Chromium. A script error fails the test."""
+    executable = program("chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+        page, errors = browser.new_page(viewport={"width": 1300, "height": 900}), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert not errors
