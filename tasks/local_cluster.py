@@ -2,8 +2,9 @@
 
 import logging
 import os
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import dask
@@ -33,6 +34,11 @@ class LocalWorkers:
         count = max(1, min(cores() // CORES_PER_SIMULATION, fit, 8))
         return cls(count, cores_each=max(1, cores() // count))
 
+    @classmethod
+    def for_chunks(cls, chunks: int, threads: int = 1) -> "LocalWorkers":
+        """For single-threaded work, and threads for tasks that wait on a network."""
+        return cls(max(1, min(chunks, cores(), 16)), threads)
+
 
 @contextmanager
 def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
@@ -58,8 +64,11 @@ def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
         },
     }
     scheduler = {"cls": Scheduler, "options": shared | {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    with (
-        dask.config.set(config),
-        SpecCluster(nannies, scheduler, security=security, silence_logs=logging.CRITICAL) as cluster,
-    ):
+    with dask.config.set(config), ExitStack() as stack:
+        # Workers inherit the blocked signal, so Ctrl-C reaches the flow alone and it stops them in order.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            cluster = stack.enter_context(SpecCluster(nannies, scheduler, security=security, silence_logs=logging.CRITICAL))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield cluster
