@@ -13,11 +13,18 @@ class RanpilotBlock(Block):
     model_config = ConfigDict(use_attribute_docstrings=True, hide_input_in_errors=True)
 
     @classmethod
-    def named(cls, name: str) -> Self:
-        label = f"{cls.get_block_type_name()} block {name!r}"
+    def find(cls, name: str) -> Self | None:
         try:
             return cast(Self, cls.load(name))
         except ValidationError as error:
-            raise InputError(f"{label}: {explain(error)}") from None
+            raise InputError(f"{cls.get_block_type_name()} block {name!r}: {explain(error)}") from None
         except ValueError:
-            raise InputError(f"there is no {label}; create it in the Prefect UI or with `ranpilot deploy`") from None
+            return None
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        if block := cls.find(name):
+            return block
+        raise InputError(
+            f"there is no {cls.get_block_type_name()} block {name!r}; create it in the Prefect UI or with `ranpilot deploy`"
+        )

@@ -16,9 +16,11 @@ class ModelEndpoint(RanpilotBlock):
     """Sent over https, or over plain http to loopback only."""
 
 
-def resolve_model(settings: ModelSettings, block: str | None) -> tuple[ModelSettings, SecretStr | None]:
-    """The named block's model and key, or else the settings that were given."""
-    if block is None:
-        return settings, None
+def resolve_model(
+    settings: ModelSettings | None, block: str | None, default: ModelSettings
+) -> tuple[ModelSettings, SecretStr | None]:
+    """Settings given for this run come first. A block's key goes only with the block's own settings."""
+    if settings or block is None:
+        return settings or default, None
     endpoint = ModelEndpoint.named(block)
     return endpoint.settings, endpoint.api_key or None

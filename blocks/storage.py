@@ -1,8 +1,12 @@
 """A folder or a bucket, and how to reach it."""
 
+from pathlib import Path
+
+from prefect import runtime
 from pydantic import SecretStr
 
 from ranpilot.blocks.base import RanpilotBlock
+from ranpilot.storage.location import home
 from ranpilot.storage.workspace import Workspace
 
 
@@ -20,15 +24,25 @@ class Storage(RanpilotBlock):
     """Leave both keys empty to use the worker's own AWS credentials."""
     secret_access_key: SecretStr | None = None
 
+    def workspace(self, cache: str | None = None) -> Workspace:
+        options = {
+            "endpoint_url": self.endpoint_url,
+            "client_kwargs": self.region and {"region_name": self.region},
+            "key": self.access_key_id and self.access_key_id.get_secret_value(),
+            "secret": self.secret_access_key and self.secret_access_key.get_secret_value(),
+        }
+        return Workspace(self.root, {name: value for name, value in options.items() if value}, cache)
+
+    def prepare(self) -> None:
+        """Check that the root can be reached, make it absolute, and on disk create its inbox."""
+        root = self.workspace().locate("")
+        self.root = root.url
+        if root.is_local:
+            Path((root / "inbox").url).mkdir(parents=True, exist_ok=True)
+
 
 def open_workspace(block: str | None, cache: str | None) -> Workspace:
-    if block is None:
-        return Workspace(cache_url=cache)
-    storage = Storage.named(block)
-    options = {
-        "endpoint_url": storage.endpoint_url,
-        "client_kwargs": storage.region and {"region_name": storage.region},
-        "key": storage.access_key_id and storage.access_key_id.get_secret_value(),
-        "secret": storage.secret_access_key and storage.secret_access_key.get_secret_value(),
-    }
-    return Workspace(storage.root, {name: value for name, value in options.items() if value}, cache)
+    """A deployment's working folder is deleted after the run, so without a block its paths lie in ranpilot's home."""
+    if block is not None:
+        return Storage.named(block).workspace(cache)
+    return Workspace(str(home()) if runtime.deployment.id else None, cache_url=cache)

@@ -39,7 +39,7 @@ def campaign(
         contract: tutorial, study, or the path of a contract's YAML file.
         out: The evidence folder; by default a new one. An unfinished campaign in it is continued.
         model: The supervising model; by default the scripted stand-in.
-        model_block: The name of a Model Endpoint block, used in place of `model`.
+        model_block: The name of a Model Endpoint block, used when `model` is empty.
         prompt: The path of a Markdown prompt; by default the built-in one.
         sim_device: Where Sionna runs. `auto` takes a GPU where there is one.
         storage: The name of a Storage block, under whose root relative paths lie.
@@ -49,7 +49,7 @@ def campaign(
     workspace = open_workspace(storage, cache)
     terms = load_contract(contract, workspace)
     folder = workspace.locate(out or own_folder("campaigns", terms.name))
-    settings, key = resolve_model(model or ModelSettings(), model_block)
+    settings, key = resolve_model(model, model_block, ModelSettings())
     setup = Setup.check(terms, load_prompt(prompt, workspace), folder, settings, key)
     with Compute(resolve_cluster(cluster)) as compute:
         engine = compute.simulation_engine(sim_device, terms.link)

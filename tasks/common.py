@@ -1,12 +1,13 @@
 """What every flow's tasks share: options, progress, artifacts and output folders."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 from uuid import UUID
 
-from prefect import runtime
+from prefect import get_run_logger, runtime
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
@@ -28,6 +29,12 @@ UNSTORED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
 def unless_bad_input(task: object, task_run: object, state: State[Any]) -> bool:
     """A retry condition: trying again cannot mend the user's input."""
     return not isinstance(state.data, InputError)
+
+
+def notify(message: str) -> None:
+    """A warning for the flow's log and, since that is silenced there, for the terminal."""
+    get_run_logger().warning(message)
+    print(message, file=sys.stderr)
 
 
 def own_folder(kind: str, name: str) -> str:

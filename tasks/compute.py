@@ -13,6 +13,7 @@ from ranpilot.blocks.dask_cluster import DaskCluster
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.link.engine import DeviceRequest, Engine, describe_engine
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
+from ranpilot.storage.cache import Cache
 
 if TYPE_CHECKING:
     from prefect_dask.task_runners import DaskTaskRunner
@@ -99,6 +100,17 @@ class Compute:
         if not (workers := self.eligible()):
             raise InputError(f"the Dask scheduler at {self._cluster.address} has no workers; start some")
         check_workers(self.start().client, list(workers), packages)
+
+    def prepare(self, processes: int, threads: int, *packages: str) -> None:
+        """For work other than simulation: start a local cluster of at most this size, or check the existing one."""
+        from ranpilot.tasks.local_cluster import LocalWorkers
+
+        self.start(LocalWorkers.for_chunks(processes, threads))
+        self.check(*packages)
+
+    def shared(self, cache: Cache) -> Cache | None:
+        """The cache, if workers see it too. Otherwise the flow saves their results as each chunk ends."""
+        return cache if self.is_local or not cache.root.is_local else None
 
     def simulation_engine(self, request: DeviceRequest, link: LinkSettings) -> Engine:
         """Choose the workers that will simulate, check them, and describe their engine."""

@@ -68,7 +68,9 @@ def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
         # Workers inherit the blocked signal, so Ctrl-C reaches the flow alone and it stops them in order.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
-            cluster = stack.enter_context(SpecCluster(nannies, scheduler, security=security, silence_logs=logging.CRITICAL))
+            cluster = stack.enter_context(
+                SpecCluster(nannies, scheduler, security=security, silence_logs=logging.CRITICAL)
+            )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield cluster

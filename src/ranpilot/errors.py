@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class RanpilotError(Exception):
@@ -18,6 +19,14 @@ class InputError(RanpilotError):
 
 class StorageError(RanpilotError):
     """A disk or an object store failed in mid-work."""
+
+
+class IncompleteError(RanpilotError):
+    """Some items failed. The rest were finished and written, as `result` describes."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class VerificationError(RanpilotError):

@@ -27,6 +27,7 @@ SWITCH_BY_OWNER = {
     "llamacpp": "chat_template_kwargs",
     "library": "reasoning_effort",
 }
+CONCURRENCY_BY_OWNER = {"vllm": 8, "sglang": 8, "openai": 8, "system": 8}
 
 
 class OpenAICompatibleProvider(HttpProvider):
@@ -54,6 +55,7 @@ class OpenAICompatibleProvider(HttpProvider):
     def check(self) -> ModelIdentity:
         if self._settings.check_model:
             self._owner = str(self._listed_model(f"{self._base_url}/models", "data", "id").get("owned_by"))
+        self.concurrency = CONCURRENCY_BY_OWNER.get(self._owner, 1)
         revision = None
         if native := self._ollama():
             try:

@@ -20,6 +20,8 @@ FAILURE_STATUS: dict[str, Status] = {
     "missing_key": "invalid",
     "invalid_value": "invalid",
     "duplicate_call": "invalid",
+    "unknown_option": "invalid",
+    "wrong_count": "invalid",
     "call_budget": "invalid",
     "token_limit": "truncated",
     "timeout": "timed_out",

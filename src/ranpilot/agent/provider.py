@@ -8,6 +8,9 @@ from ranpilot.agent.messages import ModelIdentity, Reply, Request
 class Provider(ABC):
     """To add one, subclass this and list it in `registry.py`."""
 
+    concurrency = 1
+    """Requests that the model serves at once without making one wait for another."""
+
     @abstractmethod
     def check(self) -> ModelIdentity:
         """Raise InputError unless the model can be used."""

@@ -43,7 +43,7 @@ def ask(provider: Provider, request: Request, budget: Budget, judge: Callable[[R
         if budget.seconds_left <= 0:
             raise CallError("timeout", f"the deadline of {budget.seconds:g} s has passed")
         called = True
-        reply = _storable(_complete_in_time(provider, request, budget.seconds_left), provider)
+        reply = storable(_complete_in_time(provider, request, budget.seconds_left), provider)
         value = judged(reply, judge)
     except CallError as error:
         failure = error
@@ -88,7 +88,7 @@ def _clean(text: str, provider: Provider) -> str:
     return provider.redact(text).encode(errors="replace").decode()
 
 
-def _storable(reply: Reply, provider: Provider) -> Reply:
+def storable(reply: Reply, provider: Provider) -> Reply:
     """The reply with no secret, no lone surrogate and Unix line ends: the form that is judged and stored."""
     return reply.replace(
         text=_clean(reply.text, provider).replace("\r\n", "\n"),

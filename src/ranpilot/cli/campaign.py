@@ -33,6 +33,7 @@ def run(
     as_json: common.Json = False,
 ) -> None:
     """Run a campaign and print its ranking."""
+    from ranpilot.agent.settings import ModelSettings
     from ranpilot.campaign.loading import load_contract, load_prompt
     from ranpilot.campaign.session import Setup
     from ranpilot.link.engine import describe_engine
@@ -66,7 +67,7 @@ def run(
             terminal,
             contract=contract,
             out=out,
-            model=settings,
+            model=common.unless_block(settings, ModelSettings(), model_block, "--model-block"),
             model_block=model_block,
             prompt=prompt,
             sim_device=sim_device,

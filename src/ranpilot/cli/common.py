@@ -3,7 +3,7 @@
 import importlib
 import logging
 import os
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
@@ -11,7 +11,9 @@ from ranpilot.cli.terminal import Terminal
 
 if TYPE_CHECKING:
     from ranpilot.agent.settings import ModelSettings
+    from ranpilot.records import Record
 
+R = TypeVar("R", bound="Record")
 MODEL, INFRASTRUCTURE = "Model", "Infrastructure"
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 SimDevice = Annotated[Literal["auto", "cpu", "gpu"], Option(help="Where Sionna runs.")]
@@ -59,6 +61,15 @@ def model_settings(options: list[str] | None, **flags: str | None) -> "ModelSett
     from ranpilot.records import parse
 
     return parse(ModelSettings, flags | assignments(options, "--model-option"), "model flags")
+
+
+def unless_block(settings: R, default: R, block: str | None, flag: str) -> R | None:
+    """The flags' settings, or None where a block stands in for them."""
+    from ranpilot.errors import InputError
+
+    if block and settings.plain() != default.plain():
+        raise InputError(f"{flag} replaces the other flags of its group; give one or the other")
+    return None if block else settings
 
 
 def quieten_prefect() -> None:

@@ -7,6 +7,7 @@ from array_api_compat import array_namespace, device
 
 from ranpilot.link.arrays import Array, raise_to, tone_sum
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
+from ranpilot.link.wiener import predict
 
 Policy: TypeAlias = Callable[[ObservedCsi, Array], Array]
 """Observed CSI and mean powers per tone [budget] in; linear power [budget, state, tone] out."""
@@ -58,9 +59,16 @@ def causal_ar_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
     return water_fill(blend(predicted, settings.csi_prediction_gain_confidence), settings.noise_variance, budgets)
 
 
+def wiener_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
+    """Water-filling on the gains that a Wiener filter expects at transmission; it adapts to the speed."""
+    predicted, error_variance = predict(csi)
+    return water_fill(predicted + error_variance, csi.settings.noise_variance, budgets)
+
+
 POLICIES: dict[str, Policy] = {
     "fixed": fixed,
     "observed_csi_water_filling": observed_csi_water_filling,
     "robust_csi_water_filling": robust_csi_water_filling,
     "causal_ar_water_filling": causal_ar_water_filling,
+    "wiener_water_filling": wiener_water_filling,
 }

@@ -15,11 +15,15 @@ class Cache:
     """Keys are digests of everything that a result depends on. A damaged entry reads as a miss."""
 
     root: Location
+    refresh: bool = False
+    """Read nothing, and write as usual."""
 
     def _entry(self, key: str) -> Location:
         return self.root / f"{key[:2]}/{key}.json"
 
     def get(self, key: str) -> Any | None:
+        if self.refresh:
+            return None
         try:
             entry = json.loads(self._entry(key).read())
             if entry["format_version"] == FORMAT_VERSION and entry["sha256"] == digest([key, entry["value"]]):

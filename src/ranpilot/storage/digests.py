@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import json
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -18,6 +19,14 @@ def canonical_json(data: object) -> bytes:
 
 def readable_json(data: object) -> bytes:
     return (json.dumps(data, indent=2, allow_nan=False) + "\n").encode()
+
+
+def json_list(entries: Iterable[object]) -> Iterator[bytes]:
+    """A JSON list with an entry a line, streamed."""
+    yield b"["
+    for index, entry in enumerate(entries):
+        yield (b",\n" if index else b"\n") + json.dumps(entry, ensure_ascii=False).encode(errors="replace")
+    yield b"\n]\n"
 
 
 def digest(data: object) -> str:

@@ -116,6 +116,12 @@ class Location:
         with self._failing_clearly("read"):
             return bytes(self.fs.cat_file(self.url))
 
+    def stamp(self) -> str:
+        """Changes when the file does, and costs no read."""
+        with self._failing_clearly("reach"):
+            info = self.fs.info(self.url)
+        return str([info.get(key) for key in ("size", "mtime", "created", "ETag", "LastModified")])
+
     def sha256(self) -> str:
         with self._failing_clearly("read"), self.fs.open(self.url, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

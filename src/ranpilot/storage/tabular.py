@@ -1,8 +1,20 @@
-"""CSV that a spreadsheet opens without running anything."""
+"""Tables that pass through spreadsheets."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
+
+from ranpilot.errors import InputError
+
+
+def decode_text(content: bytes, source: str) -> str:
+    """Text in any of the encodings that a spreadsheet saves."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise InputError(f"{source}: not text; save it as UTF-8 CSV")
+    return str(text)
 
 
 def _inert(value: object) -> object:

@@ -21,11 +21,11 @@ class Workspace:
             path = f"{self.root.rstrip('/')}/{path}"
         return Location.of(path, self.s3)
 
-    def cache(self, name: str) -> Cache:
+    def cache(self, name: str, refresh: bool = False) -> Cache:
         root = self.locate(self.cache_url or "cache") if self.cache_url or self.root else Location.of(home() / "cache")
         if root.kind() == "file":
             raise InputError(f"the cache {root} is a file; give a folder")
-        return Cache(root / name)
+        return Cache(root / name, refresh)
 
 
 def fresh_folder(kind: str, name: str, started: datetime | None = None, run_id: str | None = None) -> str:

@@ -1,0 +1,77 @@
+"""The train flow. As a script it is `ranpilot troubleshoot train`."""
+
+if __name__ == "__main__":
+    from ranpilot.cli import main
+
+    main("troubleshoot", "train")
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from ranpilot.blocks.dask_cluster import resolve_cluster
+from ranpilot.blocks.storage import open_workspace
+from ranpilot.storage.lock import sole_writer
+from ranpilot.tasks.common import own_folder
+from ranpilot.tasks.compute import Compute
+from ranpilot.tasks.training import build_dataset, fit_all, post_training
+from ranpilot.troubleshoot.experiment import (
+    MAX_SIMULATED,
+    TrainingResult,
+    require_enough,
+    training_folders,
+    training_input,
+    write_experiment,
+)
+
+
+@flow(name="train", persist_result=False)
+def train(
+    train_path: str | None = None,
+    out: str | None = None,
+    experiment_name: str | None = None,
+    simulated: Annotated[int, Field(ge=0, le=MAX_SIMULATED)] = 0,
+    seed: Annotated[int, Field(ge=0)] = 0,
+    folds: Annotated[int, Field(ge=2, le=20)] = 5,
+    n_jobs: Annotated[int, Field(ge=1)] | None = None,
+    storage: str | None = None,
+    cluster: str | None = None,
+) -> TrainingResult:
+    """Cross-validate the troubleshooting ranker, then fit it on everything and write its bundle.
+
+    Args:
+        train_path: Labelled scenarios, such as the organisers' train.json.
+        out: The bundle's folder; by default `bundle` in the experiment's folder.
+        experiment_name: The folder under results/experiments for metrics and predictions; by default a new one.
+        simulated: How many simulated scenarios to add.
+        seed: The simulator's seed.
+        folds: Cross-validation folds.
+        n_jobs: Fits that run at once; by default one a core.
+        storage: The name of a Storage block, under whose root relative paths lie.
+        cluster: The name of a Dask Cluster block, or a scheduler's address; by default a local cluster.
+    """
+    lines = []
+
+    def log(message: str) -> None:
+        lines.append(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {message}")
+
+    workspace = open_workspace(storage, None)
+    labelled, source = training_input(workspace.locate(train_path) if train_path else None, simulated, seed)
+    name = experiment_name or own_folder("experiments", "train").rpartition("/")[2]
+    experiment, bundle = training_folders(workspace, name, out)
+    log(f"training on {source.plain()}")
+    with ExitStack() as stack:
+        for folder in dict.fromkeys([experiment, bundle]):
+            stack.enter_context(sole_writer(folder))
+        compute = stack.enter_context(Compute(resolve_cluster(cluster)))
+        compute.prepare(n_jobs or folds + 1, 1, "ranpilot.troubleshoot", "ranpilot.drivetest")
+        dataset = build_dataset(compute, labelled, simulated, seed)
+        require_enough(dataset, folds)
+        log(f"{len(dataset.examples)} scenarios are usable and {len(dataset.skipped)} were skipped")
+        predictions, models = fit_all(compute, dataset, folds, n_jobs, log)
+        result = write_experiment(experiment, bundle, source, dataset, predictions, models, lines)
+    post_training(result, predictions)
+    return result

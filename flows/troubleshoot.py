@@ -1,0 +1,83 @@
+"""The troubleshoot flow. As a script it is `ranpilot troubleshoot run`."""
+
+if __name__ == "__main__":
+    from ranpilot.cli import main
+
+    main("troubleshoot", "run")
+
+from prefect import flow
+
+from ranpilot.agent.settings import ModelSettings
+from ranpilot.blocks.dask_cluster import resolve_cluster
+from ranpilot.blocks.model_endpoint import resolve_model
+from ranpilot.blocks.sandbox import resolve_sandbox
+from ranpilot.blocks.storage import open_workspace
+from ranpilot.storage.lock import sole_writer
+from ranpilot.tasks.chunks import Sealed
+from ranpilot.tasks.common import notify, own_folder
+from ranpilot.tasks.compute import Compute
+from ranpilot.tasks.hydration import hydrate
+from ranpilot.tasks.troubleshoot import finish_troubleshooting, review_all, score_all
+from ranpilot.troubleshoot.bundle import load_bundle
+from ranpilot.troubleshoot.outputs import Answer, RunSummary
+from ranpilot.troubleshoot.reranker import AgentLimits
+from ranpilot.troubleshoot.review_job import DEFAULT_MODEL, Reviewer, cases_for
+from ranpilot.troubleshoot.sandbox import Sandbox, SandboxSettings
+from ranpilot.troubleshoot.scenarios import load_scenarios
+
+SCENARIOS_PER_WORKER = 1000
+
+
+@flow(name="troubleshoot", persist_result=False)
+def troubleshoot(
+    input: str,
+    output: str | None = None,
+    bundle: str | None = None,
+    use_llm: bool = True,
+    model: ModelSettings | None = None,
+    model_block: str | None = None,
+    limits: AgentLimits | None = None,
+    sandbox: SandboxSettings | None = None,
+    sandbox_block: str | None = None,
+    refresh: bool = False,
+    storage: str | None = None,
+    cluster: str | None = None,
+    cache: str | None = None,
+) -> RunSummary:
+    """Choose the options that mend each scenario's throughput drop.
+
+    Args:
+        input: A Track A scenario file.
+        output: The folder for results.csv, traces.json and runtime.json; by default a new one.
+        bundle: A trained bundle's folder; by default the one that ships with ranpilot.
+        use_llm: Whether a language model reviews the ranker's answers.
+        model: The reviewing model; by default Qwen3.5-35B-A3B on localhost:8001.
+        model_block: The name of a Model Endpoint block, used when `model` is empty.
+        limits: The agent's limits.
+        sandbox: Where placeholder tables are fetched from.
+        sandbox_block: The name of a Sandbox block, used when `sandbox` is empty.
+        refresh: Fetch and ask again, whatever the cache holds.
+        storage: The name of a Storage block, under whose root relative paths lie.
+        cluster: The name of a Dask Cluster block, or a scheduler's address; by default a local cluster.
+        cache: The cache folder; by default under the storage root, or else in ranpilot's home.
+    """
+    workspace = open_workspace(storage, cache)
+    loaded = load_scenarios(workspace.locate(input))
+    scenarios, models = loaded.scenarios, load_bundle(workspace.locate(bundle) if bundle else None).models
+    folder = workspace.locate(output or own_folder("troubleshoot", "run"))
+    source = Sandbox.of(*resolve_sandbox(sandbox, sandbox_block))
+    settings, key = resolve_model(model, model_block, DEFAULT_MODEL)
+    reviewer = Reviewer.connect(settings, key, limits or AgentLimits(), str(folder), notify) if use_llm else None
+    threads = max(source.settings.concurrency, reviewer.concurrency if reviewer else 1)
+
+    with sole_writer(folder), Compute(resolve_cluster(cluster)) as compute:
+        compute.prepare(
+            1 + len(scenarios) // SCENARIOS_PER_WORKER, threads, "ranpilot.troubleshoot", "ranpilot.drivetest"
+        )
+        fetched = hydrate(compute, source, scenarios, workspace.cache("sandbox", refresh))
+        scored, reviews = score_all(compute, scenarios, models), {}
+        if reviewer:
+            reviews = review_all(compute, reviewer, cases_for(scenarios, scored), workspace.cache("agent", refresh))
+        why = "model_unavailable" if use_llm else "model_disabled"
+        answers = [Answer(s, scored[s.id], fetched.get(s.id), reviews.get(s.id), why) for s in scenarios]
+        return finish_troubleshooting(folder, Sealed(answers), Sealed(loaded.answers))

@@ -1,0 +1,37 @@
+"""Distances and angles between antennas and the road. Arrays broadcast; angles are degrees, clockwise from north."""
+
+from typing import Any
+
+import numpy as np
+
+METRES_PER_DEGREE = 111_195.0
+UE_HEIGHT_M = 1.5
+
+
+def offsets_m(from_longitude: Any, from_latitude: Any, longitude: Any, latitude: Any) -> tuple[Any, Any]:
+    """East and north, on a plane that is accurate over the reach of a cell."""
+    east = wrapped(longitude - from_longitude) * np.cos(np.radians((from_latitude + latitude) / 2))
+    return east * METRES_PER_DEGREE, (latitude - from_latitude) * METRES_PER_DEGREE
+
+
+def distance_m(from_longitude: Any, from_latitude: Any, longitude: Any, latitude: Any) -> Any:
+    return np.hypot(*offsets_m(from_longitude, from_latitude, longitude, latitude))
+
+
+def moved(longitude: float, latitude: float, east_m: Any, north_m: Any) -> tuple[Any, Any]:
+    east_deg = east_m / METRES_PER_DEGREE / np.cos(np.radians(latitude))
+    return longitude + east_deg, latitude + north_m / METRES_PER_DEGREE
+
+
+def wrapped(angle_deg: Any) -> Any:
+    """Into -180 to 180."""
+    return (angle_deg + 180) % 360 - 180
+
+
+def bearing_deg(east_m: Any, north_m: Any) -> Any:
+    return np.degrees(np.arctan2(east_m, north_m)) % 360
+
+
+def depression_deg(height_m: Any, ground_distance_m: Any) -> Any:
+    """The downtilt that would aim an antenna at a handset."""
+    return np.degrees(np.arctan2(height_m - UE_HEIGHT_M, ground_distance_m))

@@ -1,0 +1,93 @@
+"""Columns of numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+MISSING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "nan", "null", "none", "unknown"})
+_NUMBER = re.compile(r"([-+]?[\d.,]*\d\.?(?:e[-+]?\d+)?)(?:%|°|[a-z/]{1,7})?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
+_PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys(" \u00a0\u202f'\u2019")})
+
+
+class ValueFault(Exception):
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def _bare(value: str) -> str | None:
+    """The digits and marks of a number without its unit; empty where it is missing, None where it is no number."""
+    text = value.strip().casefold()
+    if text in MISSING:
+        return ""
+    number = _NUMBER.fullmatch(text.translate(_PLAIN)) if len(text) < 64 else None
+    return number[1] if number else None
+
+
+def decimal_mark(values: Sequence[str]) -> str | None:
+    """The decimal mark, from the first value that leaves no doubt. `1,234` and `1.234` do leave some."""
+    for value in values:
+        if ("," in value or "." in value) and (text := _bare(value)) and not _GROUPED.fullmatch(text):
+            return "," if text.rfind(",") > text.rfind(".") else "."
+    return None
+
+
+def parse_numbers(values: Sequence[str], table_mark: str | None, is_integer: bool) -> Floats:
+    """NaN where missing. `table_mark` settles a column whose own values do not."""
+    if table_mark != ",":
+        try:
+            return np.array([np.nan if value in MISSING else float(value) for value in values], dtype=float)
+        except ValueError:
+            pass
+    mark, parsed = decimal_mark(values) or table_mark, {}
+    for row, value in enumerate(values):
+        if value in parsed:
+            continue
+        text = _bare(value)
+        if text and _GROUPED.fullmatch(text) and mark is None and "," in text and not is_integer:
+            raise ValueFault(row, f"{value!r} may be a decimal or thousands; save it without thousands separators")
+        try:
+            if text is None:
+                raise ValueError
+            text = text.replace(".", "").replace(",", ".") if mark == "," else text.replace(",", "")
+            parsed[value] = float(text or "nan")
+        except ValueError:
+            raise ValueFault(row, f"{value[:40]!r} is not a number; correct it or leave it blank") from None
+    return np.array([parsed[value] for value in values], dtype=float)
+
+
+def mean(values: Floats) -> float:
+    """The mean of what is known, or NaN."""
+    known = values[values == values]
+    return float(known.sum() / known.size) if known.size else np.nan
+
+
+def quantile(values: Floats, level: float) -> float:
+    known = np.sort(values[values == values])
+    if not known.size:
+        return np.nan
+    below, fraction = divmod(level * (known.size - 1), 1)
+    return float(known[int(below)] * (1 - fraction) + known[min(int(below) + 1, known.size - 1)] * fraction)
+
+
+def median(values: Floats) -> float:
+    return quantile(values, 0.5)
+
+
+def least(values: Floats) -> float:
+    return float(np.fmin.reduce(values, axis=None, initial=np.nan))
+
+
+def greatest(values: Floats) -> float:
+    return float(np.fmax.reduce(values, axis=None, initial=np.nan))
+
+
+def share(holds: NDArray[np.bool_], *inputs: Floats) -> float:
+    """How often a condition holds, among the rows where all its inputs are known; NaN where none is."""
+    known = np.isfinite(sum(inputs))
+    return float(holds[known].sum() / known.sum()) if known.any() else np.nan

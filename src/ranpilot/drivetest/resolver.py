@@ -1,0 +1,62 @@
+"""From a measured PCI to a cell. Networks reuse PCIs, so carrier and distance decide."""
+
+import numpy as np
+
+from ranpilot.drivetest.geometry import distance_m
+from ranpilot.drivetest.numbers import Floats, greatest, least
+from ranpilot.drivetest.tables import NO_CELL, Cells, Indices
+
+MAX_REACH_M = 35_000
+_CARRIERS = 1 << 22
+
+
+class Resolver:
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._by_pci: dict[float, list[int]] = {}
+        for index in sorted(range(len(cells)), key=lambda i: (cells.longitude[i], cells.latitude[i], cells.arfcn[i])):
+            self._by_pci.setdefault(cells.pci[index], []).append(index)
+        corners = least(cells.longitude), least(cells.latitude), greatest(cells.longitude), greatest(cells.latitude)
+        self._is_compact = not distance_m(*corners) > MAX_REACH_M
+        self._unlisted: dict[str, tuple[int, float, float]] = {}
+
+    def unlisted(self, name: str, pci: float = np.nan, arfcn: float = np.nan) -> int:
+        return self._unlisted.setdefault(name, (len(self._cells) + len(self._unlisted), pci, arfcn))[0]
+
+    def cells(self) -> Cells:
+        """The table's cells, followed by those that were measured but are not in it."""
+        if not self._unlisted:
+            return self._cells
+        _, pcis, arfcns = map(list, zip(*self._unlisted.values(), strict=True))
+        return self._cells.with_unlisted(list(self._unlisted), pcis, arfcns)
+
+    def resolve(self, pci: Floats, arfcn: Floats, likely_arfcn: Floats, longitude: Floats, latitude: Floats) -> Indices:
+        """All arrays are flat. `likely_arfcn` stands in where `arfcn` is unknown, but excludes no other carrier."""
+        found, known = np.full(len(pci), NO_CELL, dtype=np.intp), np.flatnonzero(pci == pci)
+        is_stated = arfcn == arfcn
+        carrier = np.where(is_stated, arfcn, likely_arfcn)
+        codes = (pci[known] * _CARRIERS + np.fmax(carrier[known], 0)) * 2 + is_stated[known]
+        order = np.argsort(codes, kind="stable")
+        for rows in np.split(known[order], np.flatnonzero(np.diff(codes[order])) + 1) if known.size else []:
+            first = rows[0]
+            candidates = self._by_pci.get(pci[first], [])
+            on_carrier = [cell for cell in candidates if not abs(self._cells.arfcn[cell] - carrier[first]) > 0]
+            candidates = on_carrier if on_carrier or is_stated[first] else candidates
+            if len(candidates) == 1 and self._is_compact:
+                found[rows] = candidates[0]
+                continue
+            if candidates:
+                found[rows] = self._nearest(np.array(candidates), longitude[rows], latitude[rows])
+            if (lost := rows[found[rows] == NO_CELL]).size:
+                suffix = f" on {carrier[first]:.0f}" if carrier[first] > 0 else ""
+                found[lost] = self.unlisted(f"PCI {pci[first]:.0f}{suffix}", pci[first], carrier[first])
+        return found
+
+    def _nearest(self, candidates: Indices, longitude: Floats, latitude: Floats) -> Indices:
+        """With no positions to go by, only a PCI that the table uses once is resolved."""
+        cells = self._cells
+        distance = distance_m(
+            longitude[:, None], latitude[:, None], cells.longitude[candidates], cells.latitude[candidates]
+        )
+        distance[distance != distance] = 0 if len(candidates) == 1 else np.inf
+        return np.where(distance.min(axis=1) <= MAX_REACH_M, candidates[distance.argmin(axis=1)], NO_CELL)

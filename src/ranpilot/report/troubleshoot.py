@@ -1,0 +1,65 @@
+"""Troubleshooting and training results as tables and a plot."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ranpilot.report.page import Table, data_uri, new_figure
+from ranpilot.troubleshoot.experiment import TrainingResult
+from ranpilot.troubleshoot.outputs import RunSummary, Score
+from ranpilot.troubleshoot.training import Prediction
+
+MAX_LISTED = 20
+MAX_TEMPLATES_PLOTTED = 18
+
+
+def counts_table(name: str, counts: Mapping[str, int]) -> Table:
+    return Table([name, "count"], [[key, str(count)] for key, count in counts.items()])
+
+
+def problem_lines(problems: Mapping[str, str]) -> list[str]:
+    lines = [f"scenario {scenario_id}: {problem}" for scenario_id, problem in list(problems.items())[:MAX_LISTED]]
+    return lines + [f"and {len(problems) - MAX_LISTED} more"] * (len(problems) > MAX_LISTED)
+
+
+def score_line(score: Score) -> str:
+    missing = f" {score.unanswered} of them have no prediction and score zero." if score.unanswered else ""
+    return (
+        f"IoU {score.iou:.4f}, exact match {score.exact_match:.4f}, on {score.scenarios} labelled scenarios.{missing}"
+    )
+
+
+def agent_line(summary: RunSummary) -> str:
+    return f"The agent made {summary.model_calls} model calls and changed {len(summary.changed_by_agent)} answers."
+
+
+def training_table(result: TrainingResult) -> Table:
+    rows = [*enumerate(result.folds), ("all", result.overall)]
+    return Table(
+        ["fold", *result.overall],
+        [
+            [str(fold), *(f"{v:.0f}" if k == "scenarios" else f"{v:.4f}" for k, v in found.items())]
+            for fold, found in rows
+        ],
+    )
+
+
+def confusion_plot(predictions: Sequence[Prediction]) -> str:
+    """Out-of-fold templates, true against predicted. Rare ones are pooled."""
+    common = [name for name, _ in Counter(item.template for item in predictions).most_common(MAX_TEMPLATES_PLOTTED)]
+    names, index = [*common, "other"], {name: place for place, name in enumerate(common)}
+    counts = np.zeros((len(names), len(names)), dtype=int)
+    for item in predictions:
+        counts[index.get(item.template, -1), index.get(item.predicted_template, -1)] += 1
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    with new_figure(9, 8.5) as figure:
+        axes = figure.subplots()
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        for y, x in zip(*counts.nonzero(), strict=True):
+            colour = "white" if shares[y, x] > 0.5 else "black"
+            axes.text(float(x), float(y), str(counts[y, x]), ha="center", va="center", size=7, color=colour)
+        axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="predicted template", ylabel="true template", title="Out-of-fold confusion")
+        return data_uri(figure)

@@ -1,0 +1,1 @@
+"""Track A scenarios: pick the options that mend a drive test's throughput drop."""

@@ -1,0 +1,165 @@
+"""The three output files, the run's summary, and scoring a results file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ranpilot.errors import InputError
+from ranpilot.records import Record
+from ranpilot.storage.digests import json_list
+from ranpilot.storage.location import Location
+from ranpilot.storage.tabular import decode_text, to_csv
+from ranpilot.troubleshoot.options import iou, join_ids, parse_option, split_ids
+from ranpilot.troubleshoot.prior import Scored
+from ranpilot.troubleshoot.reranker import Review
+from ranpilot.troubleshoot.sandbox import Hydration
+from ranpilot.troubleshoot.scenarios import Scenario
+
+RESULTS, TRACES, RUNTIME = "results.csv", "traces.json", "runtime.json"
+MAX_RESULTS_BYTES = 1 << 27
+
+
+@dataclass
+class Answer:
+    """All that is known of one scenario at the end."""
+
+    scenario: Scenario
+    scored: Scored
+    hydration: Hydration | None
+    review: Review | None
+    why_unreviewed: str
+
+    @property
+    def prediction(self) -> list[str]:
+        """A scenario that could not be scored gets "insufficient data", or failing that its first option."""
+        if chosen := self.review or self.scored.prior:
+            return chosen.prediction
+        options = self.scenario.options()
+        insufficient = [option.id for option in options if option.action == "insufficient"]
+        return (insufficient or [option.id for option in options] or ["C1"])[:1]
+
+    @property
+    def fallback_reason(self) -> str | None:
+        if self.scored.error:
+            return "hydration_failed" if self.hydration and self.hydration.error else "malformed_scenario"
+        return self.review.fallback_reason if self.review else self.why_unreviewed
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.scored.prior and self.prediction != self.scored.prior.prediction)
+
+    @property
+    def seconds(self) -> float:
+        fetching = sum(call.seconds for call in self.hydration.calls) if self.hydration else 0
+        return round(fetching + self.scored.seconds + (self.review.seconds if self.review else 0), 6)
+
+    def trace(self) -> dict[str, object]:
+        prior, review, prediction = self.scored.prior, self.review, join_ids(self.prediction)
+        reason = (review and review.reason) or (prior.reason if prior else f"Not analysed: {self.scored.error}.")
+        return {
+            "scenario_id": self.scenario.id,
+            "completion_id": 0,
+            "completion": f"{reason}\n\\boxed{{{prediction}}}",
+            "question": self.scenario.question,
+            "prediction": prediction,
+            "prior": prior and join_ids(prior.prediction),
+            "agent_changed_prior": self.changed,
+            "fallback_reason": self.fallback_reason,
+            "error": self.scored.error,
+            "top_templates": prior.top_templates if prior else {},
+            "top_options": [o.plain() for o in sorted(prior.options, key=lambda o: -o.score)[:5] if o.score]
+            if prior
+            else [],
+            "hydration_calls": [call.plain() for call in self.hydration.calls] if self.hydration else [],
+            "tool_calls": review.tool_calls if review else 0,
+            "completions": [attempt.plain() for attempt in review.attempts] if review else [],
+            "execution_time_seconds": self.seconds,
+        }
+
+
+class Score(Record):
+    iou: float
+    exact_match: float
+    scenarios: int
+    unanswered: int
+    """Labelled scenarios with no prediction; each scores zero."""
+
+
+class RunSummary(Record):
+    folder: str
+    scenarios: int
+    answers_by_action: dict[str, int]
+    fallbacks: dict[str, int]
+    changed_by_agent: list[str]
+    errors: dict[str, str]
+    model_calls: int
+    score: Score | None
+
+
+def score(predictions: Mapping[str, Iterable[str]], answers: Mapping[str, frozenset[str]]) -> Score:
+    values = [
+        iou({part.casefold() for part in predictions.get(scenario_id, ())}, {part.casefold() for part in answer})
+        for scenario_id, answer in answers.items()
+    ]
+    return Score(
+        iou=sum(values) / len(values),
+        exact_match=values.count(1) / len(values),
+        scenarios=len(values),
+        unanswered=len(answers.keys() - predictions.keys()),
+    )
+
+
+def write_outputs(folder: Location, answers: Sequence[Answer], labels: Mapping[str, frozenset[str]]) -> RunSummary:
+    """The results go last, and an earlier run's go first: where results.csv is, the three files belong together."""
+    predictions = {answer.scenario.id: answer.prediction for answer in answers}
+    (folder / RESULTS).remove()
+    (folder / TRACES).write(json_list(answer.trace() for answer in answers))
+    (folder / RUNTIME).write(json_list({"scenario_id": a.scenario.id, "runtime_seconds": a.seconds} for a in answers))
+    (folder / RESULTS).write(
+        to_csv(["scenario_id", "prediction"], ((key, join_ids(ids)) for key, ids in predictions.items()))
+    )
+    actions = Counter(
+        parse_option(option_id, answer.scenario.labels.get(option_id, "")).action
+        for answer in answers
+        for option_id in predictions[answer.scenario.id]
+    )
+    return RunSummary(
+        folder=str(folder),
+        scenarios=len(answers),
+        answers_by_action=dict(actions.most_common()),
+        fallbacks=dict(Counter(filter(None, (answer.fallback_reason for answer in answers))).most_common()),
+        changed_by_agent=[answer.scenario.id for answer in answers if answer.changed],
+        errors={answer.scenario.id: answer.scored.error for answer in answers if answer.scored.error},
+        model_calls=sum(
+            item.cost.model_calls for answer in answers if answer.review for item in answer.review.attempts
+        ),
+        score=score(predictions, labels) if labels else None,
+    )
+
+
+def read_results(location: Location) -> dict[str, list[str]]:
+    """Predictions by scenario id, also from a file that a spreadsheet has saved."""
+    text = decode_text(location.read_input(MAX_RESULTS_BYTES), str(location))
+    header = re.search(r'(?im)^.{0,200}?(scenario[_ ]id|prediction)"? *([,;\t|]).*$', text)
+    try:
+        rows = (
+            list(
+                csv.reader(io.StringIO(text[header.start() :], newline=""), delimiter=header[2], skipinitialspace=True)
+            )
+            if header
+            else [[]]
+        )
+        names = [name.strip().casefold().replace(" ", "_") for name in rows[0]]
+        id_column, answer_column = names.index("scenario_id"), names.index("prediction")
+    except (ValueError, csv.Error):
+        raise InputError(f"{location}: not a results file; it needs the columns scenario_id and prediction") from None
+    predictions = {}
+    for row in rows[1:]:
+        if len(row) > max(id_column, answer_column) and (scenario_id := row[id_column].strip().removeprefix("'")):
+            if scenario_id in predictions:
+                raise InputError(f"{location}: scenario_id {scenario_id!r} appears twice; keep one row for it")
+            predictions[scenario_id] = split_ids("|".join([row[answer_column], *row[len(names) :]]))
+    return predictions

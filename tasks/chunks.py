@@ -1,0 +1,37 @@
+"""Cutting work into a few dozen Dask tasks."""
+
+import math
+import pickle
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+MAX_CHUNKS = 32
+
+
+class Sealed(Generic[T]):
+    """A large argument or result that Prefect does not walk through (its own `quote` does not survive Dask).
+
+    Dask serialises an argument several times on its way to a worker, so the value is packed once and opened on use.
+    """
+
+    def __init__(self, value: T) -> None:
+        self.__dict__["value"] = value
+
+    @cached_property
+    def value(self) -> T:
+        opened: T = pickle.loads(self._packed)
+        return opened
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps(self.value, pickle.HIGHEST_PROTOCOL)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"_packed": self._packed}
+
+
+def chunked(items: Sequence[T], smallest: int) -> list[list[T]]:
+    size = max(smallest, math.ceil(len(items) / MAX_CHUNKS))
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]

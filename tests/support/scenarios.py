@@ -1,0 +1,64 @@
+"""Simulated scenarios, and a sandbox that counts and spoils its replies."""
+
+import json
+import threading
+from contextlib import contextmanager
+from functools import cache
+
+from ranpilot.troubleshoot.bundle import load_bundle
+from ranpilot.troubleshoot.prior import score_scenarios
+from ranpilot.troubleshoot.sandbox_server import SandboxHandler, SandboxServer
+from ranpilot.troubleshoot.scenarios import parse_scenarios
+from ranpilot.troubleshoot.simulator import simulate_scenario
+
+
+def simulated(count, phase="mixed", seed=11):
+    """The shipped bundle saw another seed."""
+    return [simulate_scenario(seed, index, phase) for index in range(count)]
+
+
+@cache
+def shipped_ranker():
+    return load_bundle().models.ranker()
+
+
+def scored(entries):
+    return score_scenarios(parse_scenarios(entries, "test").scenarios, shipped_ranker())
+
+
+def write(path, entries):
+    path.write_text(json.dumps(entries))
+    return path
+
+
+class Watched(SandboxHandler):
+    def reply(self):
+        call = (self.headers.get("X-Scenario-Id"), self.path.partition("?")[0].rpartition("/")[2])
+        self.server.calls.append(call)
+        self.server.tokens.add(self.headers.get("X-API-Token"))
+        return self.server.spoil(*call) or super().reply()
+
+
+@contextmanager
+def sandbox_server(entries, tls=True):
+    server = SandboxServer(parse_scenarios(entries, "test").scenarios, 0, "/some/prefix", tls=tls)
+    server.RequestHandlerClass, server.calls, server.tokens, server.spoil = Watched, [], set(), lambda *call: None
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with server:
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def reviewing(choose):
+    """A model server's behaviour: call the tool, then answer with `choose(tool output)`."""
+
+    def behave(exchange):
+        outputs = [message["content"] for message in exchange.body["messages"] if message["role"] == "tool"]
+        if not outputs:
+            return exchange.answer("{}", tool="run_trained_ml_model")
+        answer = {"final_answer": "|".join(choose(json.loads(outputs[0]))), "used_tool": True, "reason": "My view."}
+        return exchange.answer(text=json.dumps(answer))
+
+    return behave

@@ -1,0 +1,4 @@
+from ranpilot.cli import main
+
+if __name__ == "__main__":
+    main("troubleshoot", "train")
