@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer
 
 from ranpilot.cli import common
 from ranpilot.cli.terminal import Terminal
+from ranpilot.errors import InputError, VerificationError
 
 app = Typer(help="A model supervises power allocation, with evidence that anyone can check.", no_args_is_help=True)
 ContractName = Annotated[str, Argument(help="A YAML file, or a built-in name: tutorial or study.")]
@@ -168,3 +169,35 @@ def replay(
     )
     terminal.data(report.plain())
     terminal.say(report.verdict(), f"Report: {out}/{REPLAY_FILE}")
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[str], Argument(metavar="DIR DIR...", help="Finished campaigns on one contract.")],
+    report: Annotated[str | None, Option(help="Also write a page with the plots.", metavar="FILE.html")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Rank the models of several paired campaigns."""
+    from ranpilot.campaign.compare import compare as compare_evidence
+    from ranpilot.campaign.verify import verify as verify_folder
+    from ranpilot.report.campaign import campaign_report, cautions, comparison_table, cost_table, ranking_table
+    from ranpilot.storage.location import Location
+
+    campaigns, terminal = [], Terminal(as_json)
+    for folder in map(Location.of, folders):
+        if report and str(Location.of(report)).startswith(f"{folder}/"):
+            raise InputError(f"{report} is inside the evidence, which must not change; choose another --report")
+        try:
+            campaigns.append(verify_folder(folder))
+        except VerificationError as error:
+            raise VerificationError(str(folder), str(error)) from None
+    summary, arms = compare_evidence(campaigns)
+    terminal.data(summary.plain())
+    for table in (ranking_table(summary), comparison_table(summary), cost_table(summary)):
+        terminal.table(table)
+    terminal.say(*cautions(summary))
+    if report:
+        Location.of(report).write(
+            campaign_report(campaigns[0].header, summary, arms, campaigns[0].landscape).html.encode()
+        )
+        terminal.say(f"Report: {report}")

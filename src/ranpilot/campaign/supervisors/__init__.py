@@ -4,6 +4,7 @@ from pydantic import ValidationError
 
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.contract import Comparator, Contract
+from ranpilot.campaign.supervisors.adaptive import Learned, OuterLoop
 from ranpilot.campaign.supervisors.base import Recipe, Reset, Supervisor
 from ranpilot.campaign.supervisors.simple import BestConstant, Rule, Static
 from ranpilot.campaign.tables import TableSource
@@ -15,6 +16,8 @@ SUPERVISORS: dict[str, type[Recipe]] = {
     "static": Static,
     "rule": Rule,
     "best_constant": BestConstant,
+    "outer_loop": OuterLoop,
+    "lightgbm": Learned,
 }
 
 

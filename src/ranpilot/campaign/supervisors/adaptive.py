@@ -1,0 +1,154 @@
+"""Supervisors that spend power where it buys the most reliability."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ranpilot.campaign.contract import Contract, Schedule, SeedRange
+from ranpilot.campaign.observation import Observation
+from ranpilot.campaign.references import shadow_price
+from ranpilot.campaign.slots import plan_slots
+from ranpilot.campaign.supervisors.base import Recipe, Reset
+from ranpilot.campaign.tables import Landscape, TableSource
+from ranpilot.link.outcomes import Action
+
+GAIN_NODES = np.array([NormalDist().inv_cdf((node + 0.5) / 9) for node in range(9)])
+
+
+def _decibels(linear: Any) -> Any:
+    return 10 * np.log10(linear)
+
+
+class OuterLoop(Recipe):
+    """Holds a target SNR, and moves the target by how far the episode's BLER has been from its aim."""
+
+    policy: str
+    snr_db: float = Field(ge=-30, le=60)
+    target_bler: float = Field(gt=0, lt=1)
+    step_db: float = Field(ge=0, le=30)
+    """The rise in the target for each unit of BLER spent over the aim."""
+
+    def check(self, contract: Contract) -> None:
+        contract.actions.require(Action(policy=self.policy, power_budget=contract.fallback.power_budget), "")
+
+    def prepare(self, contract: Contract, tables: TableSource) -> Reset:
+        loop = _Loop(self, contract.actions.power_budgets)
+        return lambda: loop
+
+
+@dataclass(frozen=True)
+class _Loop:
+    recipe: OuterLoop
+    budgets: list[float]
+
+    def decide(self, observation: Observation) -> Action:
+        recipe, csi = self.recipe, observation.observed_csi
+        overspent = math.fsum(run.predicted_bler - recipe.target_bler for run in observation.history)
+        noise_db = _decibels(observation.next_run.noise_variance / (csi.mean_gain if csi else 1))
+        wanted_db = recipe.snr_db + recipe.step_db * overspent + noise_db
+        budget = min(self.budgets, key=lambda budget: abs(_decibels(budget) - wanted_db))
+        return Action(policy=recipe.policy, power_budget=budget)
+
+
+class Learned(Recipe):
+    """LightGBM forecasts each action's BLER, and the action with the least power plus priced BLER is taken.
+
+    It is trained on the contract's own world at other seeds. The price is the least that meets the BLER limit,
+    less `margin`, on those seeds.
+    """
+
+    training_seeds: SeedRange
+    margin: float = Field(default=0.01, ge=0, lt=1)
+
+    def check(self, contract: Contract) -> None:
+        objective, constraint, seeds = contract.objective, contract.objective.constraint, self.training_seeds
+        if (str(objective), objective.sign, str(constraint), constraint.operator) != (
+            *("mean power_budget", 1, "mean predicted_bler", "<="),
+        ):
+            raise ValueError("training_seeds: this supervisor only minimises mean power under a limit on mean BLER")
+        if seeds.first + seeds.count > 2**32 or seeds.count * contract.schedule.decisions < 16:
+            raise ValueError("training_seeds: needs at least 16 runs in all, and seeds under 2**32")
+        if any(seeds.first <= seed < seeds.first + seeds.count for seed in contract.schedule.episode_seeds):
+            raise ValueError("training_seeds: overlap the schedule's episode_seeds; train on other seeds")
+
+    def training(self, contract: Contract) -> Contract:
+        seeds = list(range(self.training_seeds.first, self.training_seeds.first + self.training_seeds.count))
+        schedule = Schedule(episode_seeds=seeds, decisions=contract.schedule.decisions)
+        return contract.replace(schedule=schedule, comparators=[])
+
+    def prepare(self, contract: Contract, tables: TableSource) -> Reset:
+        episodes = plan_slots(self.training(contract))
+        gain_db = _decibels(np.array([[tables(slot).observed_csi.mean_gain for slot in slots] for slots in episodes]))
+        landscape = Landscape.of(contract, (map(tables, slots) for slots in episodes))
+        contexts = [(slot.public.noise_variance, slot.public.speed_kmh) for slots in episodes for slot in slots]
+        bler = landscape.metric("predicted_bler").reshape(len(contexts), -1)
+        model = _Forecaster(landscape.actions, contexts, gain_db, bler)
+
+        last_gains = [last for gains in gain_db.tolist() for last in [None, *gains[:-1]]]
+        forecasts = np.array([model.bler(*context, last) for context, last in zip(contexts, last_gains, strict=True)])
+        aim = contract.objective.constraint.threshold - self.margin
+        price = shadow_price(np.broadcast_to(model.budgets, bler.shape), forecasts, bler - aim)
+        supervisor = _Priced(model, 1e9 if price is None else price)
+        return lambda: supervisor
+
+
+class _Forecaster:
+    """BLER by SNR, speed and policy, averaged over what the last run's observed gain says of the next."""
+
+    def __init__(
+        self,
+        actions: list[Action],
+        contexts: list[tuple[float, float]],
+        gain_db: NDArray[np.float64],
+        bler: NDArray[np.float64],
+    ) -> None:
+        import lightgbm
+
+        self.actions, self.budgets = actions, np.array([action.power_budget for action in actions])
+        policies = list(dict.fromkeys(action.policy for action in actions))
+        self._policies = np.array([[action.policy == policy for policy in policies] for action in actions])
+        rows = [self._rows(*context, np.array([gain])) for context, gain in zip(contexts, gain_db.ravel(), strict=True)]
+        settings = {
+            "objective": "cross_entropy",
+            "monotone_constraints": [-1, 0, *[0] * len(policies)],
+            "learning_rate": 0.15,
+            "num_leaves": 15,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
+        self._model = lightgbm.train(settings, lightgbm.Dataset(np.vstack(rows), bler.ravel()), num_boost_round=150)
+        self._mean_db, self._spread_db = gain_db.mean(), gain_db.std()
+        before, after = gain_db[:, :-1] - self._mean_db, gain_db[:, 1:] - self._mean_db
+        self._carry = (before * after).sum() / max((before * before).sum(), 1e-12)
+        self._surprise_db = (after - self._carry * before).std() if before.size else self._spread_db
+
+    def _rows(self, noise_variance: float, speed_kmh: float, gains_db: NDArray[np.float64]) -> NDArray[np.float64]:
+        snr_db = (gains_db[:, None] + _decibels(self.budgets / noise_variance)).ravel()
+        return np.column_stack([snr_db, np.full(len(snr_db), speed_kmh), np.tile(self._policies, (len(gains_db), 1))])
+
+    def bler(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> NDArray[np.float64]:
+        """[action]."""
+        if last_gain_db is None:
+            gains_db = self._mean_db + self._spread_db * GAIN_NODES
+        else:
+            gains_db = self._mean_db + self._carry * (last_gain_db - self._mean_db) + self._surprise_db * GAIN_NODES
+        forecast = self._model.predict(self._rows(noise_variance, speed_kmh, gains_db), num_threads=1)
+        return np.asarray(np.reshape(np.asarray(forecast), (len(gains_db), -1)).mean(axis=0))
+
+
+@dataclass(frozen=True)
+class _Priced:
+    model: _Forecaster
+    price: float
+
+    def decide(self, observation: Observation) -> Action:
+        coming, csi = observation.next_run, observation.observed_csi
+        bler = self.model.bler(coming.noise_variance, coming.speed_kmh, _decibels(csi.mean_gain) if csi else None)
+        return self.model.actions[int((self.model.budgets + self.price * bler).argmin())]
