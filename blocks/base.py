@@ -26,5 +26,6 @@ class RanpilotBlock(Block):
         if block := cls.find(name):
             return block
         raise InputError(
-            f"there is no {cls.get_block_type_name()} block {name!r}; create it in the Prefect UI or with `ranpilot deploy`"
+            f"there is no {cls.get_block_type_name()} block {name!r}; "
+            "create it in the Prefect UI or with `ranpilot deploy`"
         )

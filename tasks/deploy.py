@@ -1,4 +1,4 @@
-"""Creating the work pool, the blocks and the deployments of `prefect.yaml`. Doing it again changes only what is asked."""
+"""Creating the work pool, the blocks and the deployments of `prefect.yaml`. It can be done again."""
 
 import importlib
 from collections.abc import Mapping

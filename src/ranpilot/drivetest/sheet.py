@@ -50,6 +50,10 @@ class Sheet:
     def __contains__(self, name: str) -> bool:
         return name in self.values
 
+    def subset(self, keep: Sequence[bool]) -> "Sheet":
+        values = {name: list(itertools.compress(column, keep)) for name, column in self.values.items()}
+        return Sheet(self.source, self.kind, list(itertools.compress(self.lines, keep)), dict(values), self.found)
+
     def require(self, *alternatives: str) -> None:
         if not any(name in self for name in alternatives):
             raise InputError(

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from ranpilot.drivetest.numbers import Floats, mean
-from ranpilot.drivetest.tables import Indices
+from ranpilot.drivetest.numbers import Floats, mean, median
+from ranpilot.drivetest.tables import Drive, Indices
+
+MAX_PAUSE_S = 15
+SHORT_DRIVE_SAMPLES = 60
 
 
 def best_level_mbps(throughput_mbps: Floats) -> float:
@@ -15,3 +18,23 @@ def best_level_mbps(throughput_mbps: Floats) -> float:
 def runs(rows: Indices, max_step: int = 1) -> list[Indices]:
     """Sorted rows, cut wherever they step by more than `max_step`."""
     return np.split(rows, np.flatnonzero(np.diff(rows) > max_step) + 1) if len(rows) else []
+
+
+def healthy_level_mbps(throughput_mbps: Floats) -> float:
+    """The median of the samples near the best level, so that neither long faults nor peaks set it.
+
+    Near is within a half on a short drive, and within a quarter on a long one, which passes healthy cell edges too.
+    """
+    reach = 2 if len(throughput_mbps) < SHORT_DRIVE_SAMPLES else 4
+    return median(throughput_mbps[throughput_mbps >= best_level_mbps(throughput_mbps) / reach])
+
+
+def poor_stretches(drive: Drive, threshold_mbps: float, shortest: int, merge_gap: int) -> list[Indices]:
+    """The poor rows of each stretch. A few healthy samples do not end one, but a pause in the log does."""
+    poor = np.flatnonzero(drive.throughput_mbps < threshold_mbps)
+    steps = np.diff(drive.time_s)
+    pauses = np.append(0, np.cumsum(steps > np.fmax(MAX_PAUSE_S, 5 * median(steps[steps > 0]))))
+    # Each pause counts as a gap too wide to bridge.
+    spread = poor + (merge_gap + 1) * pauses[poor]
+    groups = np.split(poor, np.cumsum([len(run) for run in runs(spread, merge_gap + 1)])[:-1])
+    return [rows for rows in groups if len(rows) >= shortest and 2 * len(rows) > rows[-1] - rows[0]]

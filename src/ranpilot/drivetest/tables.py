@@ -144,11 +144,14 @@ class DriveTest:
     def carrier(self) -> Floats:
         return self.of_cells(self.cells.arfcn, self.drive.serving)
 
+    def co_channel(self, log: Sightings, rows: Indices) -> Floats:
+        """[row, column]: each neighbour's margin, NaN where it is known to be on another carrier."""
+        own, theirs = (self.of_cells(self.cells.arfcn, cells[rows]) for cells in (log.serving, log.neighbors))
+        return np.where(abs(theirs - own[:, None]) > 0, np.nan, log.margin_db[rows])
+
     @cached_property
     def co_channel_margin_db(self) -> Floats:
-        """[row, column]: each neighbour's margin, NaN where it is known to be on another carrier."""
-        elsewhere = abs(self.of_cells(self.cells.arfcn, self.drive.neighbors) - self.carrier[:, None]) > 0
-        return np.where(elsewhere, np.nan, self.drive.margin_db)
+        return self.co_channel(self.drive, np.arange(len(self.drive)))
 
     @cached_property
     def best_margin_db(self) -> Floats:

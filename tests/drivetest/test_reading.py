@@ -1,0 +1,257 @@
+"""Files as engineers really save them."""
+
+import random
+import re
+from datetime import datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ranpilot.drivetest.assemble import assemble
+from ranpilot.drivetest.files import load_renames
+from ranpilot.drivetest.geometry import distance_m
+from ranpilot.drivetest.numbers import ValueFault, parse_numbers
+from ranpilot.drivetest.sheet import sheet_from_bytes, sheet_from_text
+from ranpilot.drivetest.times import align, parse_times
+from ranpilot.errors import InputError
+from ranpilot.storage.location import Location
+from support.drives import diagnosed, diagnosis_of, rows_of, small_tables, write_drive, write_rows
+
+THROUGHPUT = "5G KPI PCell Layer2 MAC DL Throughput [Mbps]"
+STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+")
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    problems = diagnosis_of(write_drive(tmp_path_factory.mktemp("clean"), small_tables())).problems
+    assert len(problems) == 5
+    return problems
+
+
+def each_value(change):
+    return lambda rows: [rows[0], *([change(value) for value in row] for row in rows[1:])]
+
+
+def dates(form):
+    return each_value(lambda text: datetime.fromisoformat(text).strftime(form) if STAMP.fullmatch(text) else text)
+
+
+def reordered(rows):
+    order = random.Random(1).sample(range(len(rows[0])), len(rows[0]))
+    return [[row[index] for index in order] for row in rows]
+
+
+decimal_commas = each_value(lambda text: text.replace(".", ",") if re.fullmatch(r"-?\d+\.\d+", text) else text)
+VARIANTS = {
+    "semicolons and decimal commas": (decimal_commas, {"separator": ";"}),
+    "quoted decimal commas": (decimal_commas, {}),
+    "tabs in UTF-16": (list, {"separator": "\t", "encoding": "utf-16"}),
+    "pipes": (list, {"separator": "|"}),
+    "BOM": (list, {"encoding": "utf-8-sig"}),
+    "title in Windows-1252": (
+        lambda rows: [["Fahrt 7; M\xfcnchen, Ost"], ["Date", "today"], [], *rows],
+        {"encoding": "cp1252"},
+    ),
+    "upper case": (lambda rows: [[value.upper() for value in row] for row in rows], {}),
+    "blank rows": (lambda rows: [part for row in rows for part in (row, [], [""] * len(row))], {}),
+    "repeated header and a total": (lambda rows: [*rows[:3], rows[0], *rows[3:], ["Total", "7"]], {}),
+    "reordered columns": (reordered, {}),
+    "rows in reverse": (lambda rows: [rows[0], *rows[:0:-1]], {}),
+    "padding": (each_value(lambda text: f" {text} "), {}),
+    "day first": (dates("%d/%m/%Y %H:%M:%S.%f"), {}),
+    "month first": (dates("%m/%d/%y %I:%M:%S.%f %p"), {}),
+    "dotted": (dates("%d.%m.%Y %H:%M:%S,%f"), {"separator": ";"}),
+    "named month": (dates("%b %d, %Y %H:%M:%S.%f"), {}),
+    "ISO with a zone": (dates("%Y-%m-%dT%H:%M:%S.%f+02:00"), {}),
+    "no date": (dates("%H:%M:%S.%f"), {}),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_gives_the_same_diagnosis(tmp_path, clean, variant):
+    change, options = VARIANTS[variant]
+    for kind, table in small_tables().items():
+        write_rows(tmp_path / f"{kind.title()}.CSV", change(rows_of(table)), **options)
+    assert diagnosis_of(tmp_path).problems == clean
+
+
+def test_a_workbook_gives_the_same_diagnosis(tmp_path, clean):
+    def typed(text):
+        if STAMP.fullmatch(text):
+            return datetime.fromisoformat(text)
+        return float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text
+
+    for kind, table in small_tables().items():
+        workbook = openpyxl.Workbook()
+        workbook.active.append(["Cover page"])
+        sheet = workbook.create_sheet("data")
+        for row in [["Export"], [], *each_value(typed)(rows_of(table))]:
+            sheet.append(row)
+        workbook.save(tmp_path / f"{kind}.xlsx")
+    assert diagnosis_of(tmp_path).problems == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("m.yaml", "Rate DL: throughput_kbps"),
+        ("m.json", '{"throughput_kbps": "rate dl"}'),
+        ("m.csv", "from;to\nRate DL;throughput_kbps"),
+    ],
+)
+def test_unknown_headers_can_be_mapped(tmp_path, clean, name, text):
+    tables = small_tables()
+    tables["drive"]["Rate DL"] = [f"{1000 * float(value):.0f}" for value in tables["drive"].pop(THROUGHPUT)]
+    folder = write_drive(tmp_path / "drive", tables)
+    with pytest.raises(InputError, match=r"drive\.csv: no column for throughput_mbps.*--columns"):
+        diagnosis_of(folder)
+    (tmp_path / name).write_text(text)
+    found = diagnosis_of(folder, renames=load_renames(Location.of(tmp_path / name))).problems
+    assert [(item.start, item.causes[0].changes) for item in found] == [(item.start, item.changes) for item in clean]
+
+
+def swap(table):
+    table["Longitude"], table["Latitude"] = table["Latitude"], table["Longitude"]
+
+
+def replace_value(table, header, value):
+    table[header][4] = value
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda tables: swap(tables["drive"]), "latitude and longitude are swapped"),
+        (lambda tables: swap(tables["cells"]), "latitude and longitude are swapped"),
+        (
+            lambda tables: tables["drive"].update(Latitude=["121.5"] * 600),
+            r"drive\.csv: latitude and longitude are swapped",
+        ),
+        (
+            lambda tables: tables["cells"].update(Latitude=["52.5"] * 48),
+            r"cells\.csv: the cell table is from another area",
+        ),
+        (lambda tables: tables["cells"].pop("Latitude"), r"cells\.csv: no column for latitude"),
+        (lambda tables: tables["drive"].pop("Timestamp"), "no column for time"),
+        (
+            lambda tables: replace_value(tables["drive"], THROUGHPUT, "fast"),
+            "line 6, column .*Throughput.*'fast' is not a number",
+        ),
+        (lambda tables: replace_value(tables["drive"], "Timestamp", "noon"), "line 6, column 'Timestamp': cannot read"),
+        (
+            lambda tables: tables["drive"].update({"Throughput (MB)": tables["drive"].pop(THROUGHPUT)}),
+            "has a unit other than",
+        ),
+        (lambda tables: tables["drive"].update({THROUGHPUT: ["-"] * 600}), "no sample has a download throughput"),
+        (lambda tables: tables.update(drive={"a": ["1"], "b": ["2"]}), "no header row"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, spoil, message):
+    tables = small_tables()
+    spoil(tables)
+    with pytest.raises(InputError, match=message):
+        diagnosis_of(write_drive(tmp_path, tables))
+
+
+G_NETTRACK = "Timestamp Longitude Latitude Speed Node CellID NetworkTech Level "
+    "SNR DL_bitrate PSC ARFCN State NCell1 NRxLev1 IMEI"
+
+
+def test_a_g_nettrack_log_and_cell_file():
+    samples = [
+        "2025.07.18_22.11.08 11.0 48.0 30 0277 12 5G -80 15 250000 33 630000 D 44 -90 3512",
+        "2025.07.18_22.11.09 11.0 48.0 30 0277 12 5G -81 - 3 33 630000 I - - 3512",
+        "2025.07.18_22.11.10 11.0 48.0 30 9 9 3G -70 - 900 44 10700 D 33 -60 3512",
+        "2025.07.18_22.11.10 0 0 30 9 9 4G -200 2147483647 1500 44 630000 D - - 3512",
+    ]
+    log = sheet_from_text(
+        "".join(line.replace(" ", "\t") + "\t\r\n" for line in [G_NETTRACK, *samples]), "drive", "log"
+    )
+    cells = "CELLNAME LAT LONG LAC CELLID AZIMUTH TECH NODE TILT PSC\n"
+    cells += "Hill 48.001 11 1 12 180 5G 277 4 -\nMill 48 11.01 1 3 90 5G 8 2 44"
+    test = assemble({"drive": log, "cells": sheet_from_text(cells.replace(" ", "\t"), "cells", "cells")})
+    drive = test.drive
+    assert "3512" not in str(log.values)
+    assert [cell >= 0 and test.cells.name[cell] for cell in drive.serving] == ["Hill", "Hill", False, "Mill"]
+    assert drive.neighbors[:, 0].tolist() == [1, -1, -1, -1]
+    np.testing.assert_equal(drive.throughput_mbps, [250, np.nan, np.nan, 1.5])
+    np.testing.assert_equal(drive.rsrp_dbm, [-80, -81, np.nan, np.nan])
+    np.testing.assert_equal(drive.longitude, [11, 11, 11, np.nan])
+
+
+def test_short_headers_vendor_codes_and_reused_pcis():
+    log = "Time,Longitude,Latitude,Serving PCI,Serving RSRP(dBm),Throughput(Mbps),"
+    log += "Neighbor 1 PCI,Neighbor 1 RSRP(dBm),RB/slot\n"
+    log += "23:59:59,11.00,48,7,-80,500,9,-85,200\n00:00:01,11.09,48,7,-80,500,7,-85,200\n"
+    cells = "gNodeB ID,Cell ID,Longitude,Latitude,PCI,Mech Tilt(deg),Elec Tilt(deg),Beam Scenario\n"
+    cells += "002,1,11.1,48,7,3,255,SCENARIO_12\n001,1,11.0,48,7,3,2,DEFAULT\n"
+    test = assemble({"drive": sheet_from_text(log, "drive", ""), "cells": sheet_from_text(cells, "cells", "")})
+    assert [test.cells.name[cell] for cell in (*test.drive.serving, test.drive.neighbors[0, 0])] == [
+        "001_1",
+        "002_1",
+        "PCI 9",
+    ]
+    assert (test.cells.tilt_deg[0], *test.cells.vertical_beamwidth_deg[:2], np.diff(test.drive.time_s)[0]) == (
+        9,
+        25,
+        6,
+        2,
+    )
+
+
+def test_a_log_of_two_handsets_is_two_drives(tmp_path):
+    header, *rows = rows_of(small_tables()["drive"])
+    write_rows(tmp_path / "log.csv", [[*header, "UE"], *([*row, device] for row in rows for device in ("MS1", "MS2"))])
+    first, second = (result.diagnosis for result in diagnosed(tmp_path / "log.csv"))
+    assert (first.drive, second.drive, first.samples) == ("log.csv (MS1)", "log.csv (MS2)", 600)
+
+
+@given(st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=8), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_numbers_survive_any_grouping(hundredths, marks):
+    written = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in hundredths]
+    assert parse_numbers(written, marks[1], False).tolist() == [value / 100 for value in hundredths]
+
+
+def test_an_ambiguous_number_is_not_guessed():
+    with pytest.raises(ValueFault, match="may be a decimal or thousands"):
+        parse_numbers(["1,234", "250"], None, False)
+    assert parse_numbers(["1,234"], None, True).tolist() == parse_numbers(["1.234"], ",", False).tolist() == [1234]
+
+
+FORMS = [
+    "%d/%m/%Y %H:%M:%S",
+    "%m/%d/%Y %I:%M:%S %p",
+    "%Y.%m.%d_%H.%M.%S",
+    "%d-%b-%y %H:%M:%S",
+    "%Y%m%d_%H%M%S",
+    "%A, %d %B %Y %H:%M:%S",
+]
+
+
+@given(st.datetimes(datetime(2001, 1, 1), datetime(2060, 1, 1)), st.sampled_from(FORMS))
+def test_any_spelling_of_a_time_lines_up_with_an_iso_table(start, form):
+    stamps = [start.replace(microsecond=0) + timedelta(hours=hours) for hours in (0, 1, 13)]
+    spelled, iso = align([parse_times([stamp.strftime(form) for stamp in stamps]), parse_times(list(map(str, stamps)))])
+    assert spelled.tolist() == iso.tolist() == [(stamp - datetime(1970, 1, 1)).total_seconds() for stamp in stamps]
+
+
+@given(st.binary(max_size=60), st.text('|,;"\n\r 1.-:eé\x00', max_size=80))
+def test_any_bytes_are_a_table_or_a_clear_error(noise, rows):
+    for content in (noise, b"PK\x03\x04" + noise, f"Time,RSRP,Throughput,PCI\n{rows}".encode()):
+        try:
+            assert len(assemble({"drive": sheet_from_bytes(content, "drive", "log")}).drive) >= 1
+        except InputError as error:
+            assert str(error).startswith("log")
+
+
+@given(st.floats(-180, 180), st.floats(-70, 70), st.floats(-0.1, 0.1), st.floats(-0.1, 0.1))
+def test_plane_distances_agree_with_the_haversine(longitude, latitude, east, north):
+    a, b, turn = np.radians([latitude, latitude + north, east])
+    sphere = (
+        2 * 6_371_000 * np.arcsin(np.sqrt(np.sin((b - a) / 2) ** 2 + np.cos(a) * np.cos(b) * np.sin(turn / 2) ** 2))
+    )
+    wrapped = (longitude + east + 180) % 360 - 180
+    assert distance_m(longitude, latitude, wrapped, latitude + north) == pytest.approx(sphere, rel=1e-3, abs=1e-3)

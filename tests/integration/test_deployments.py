@@ -1,0 +1,97 @@
+"""Every deployment, on a real Prefect server with a process worker."""
+
+import json
+import shutil
+import sys
+
+import httpx2
+import pytest
+import yaml
+
+from ranpilot.campaign.verify import verify
+from ranpilot.storage.location import Location
+from support.campaigns import play, small_contract, write_contract
+from support.commands import ROOT, ranpilot, wait_until
+from support.remote import BIN_PATH
+from support.scenarios import simulated, write
+from support.servers import running
+
+pytestmark = pytest.mark.slow
+PREFECT = [sys.executable, "-m", "prefect"]
+
+
+@pytest.fixture(scope="module")
+def root(prefect_server, tmp_path_factory):
+    root, logs = tmp_path_factory.mktemp("root"), tmp_path_factory.mktemp("worker")
+    ranpilot("deploy", "--paused", env=prefect_server.env, cwd=root)
+    env = prefect_server.env | BIN_PATH | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
+    with running(["bash", ROOT / "deployments/prefect-worker.sh", "--paused"], logs / "worker.log", env):
+        wait_until(lambda: "started" in (logs / "worker.log").read_text(), what="the worker")
+        yield root
+
+
+def run_deployment(server, name, **parameters):
+    flags = ["--params", json.dumps(parameters), "--watch", "--watch-interval", 1]
+    ranpilot("deployment", "run", name, *flags, command=PREFECT, env=server.env)
+
+
+def test_deploying_twice_leaves_one_of_each(prefect_server, root):
+    deployments = {item["name"]: item for item in prefect_server.post("/deployments/filter")}
+    assert sorted(deployments) == ["campaign", "inbox", "nightly", "replay", "train", "troubleshoot"]
+    assert [item["schedule"]["cron"] for item in deployments["nightly"]["schedules"]] == ["0 3 * * *"]
+    for deployment in deployments.values():
+        assert all(field.get("description") for field in deployment["parameter_openapi_schema"]["properties"].values())
+    blocks = [item["data"] for item in prefect_server.post("/block_documents/filter") if item["name"] == "ranpilot"]
+    assert len(blocks) == 3
+    assert str(root) in [block.get("root") for block in blocks], "the second deploy ran elsewhere and kept the root"
+
+
+def test_each_deployment_completes(prefect_server, root):
+    play(small_contract(), root / "earlier")
+    write_contract(root / "contract.yaml")
+    for name in ("campaign/campaign", "campaign/nightly"):
+        run_deployment(prefect_server, name, contract="contract.yaml")
+    first, second = (root / "results/campaigns").iterdir()
+    assert verify(Location.of(first)).summary.runs == verify(Location.of(second)).summary.runs == 24
+    run_deployment(prefect_server, "replay/replay", evidence=str(first))
+    assert json.loads(next(root.glob("results/replays/*/replay.json")).read_text())["passed"]
+
+    write(root / "train.json", simulated(40))
+    run_deployment(prefect_server, "train/train", train_path="train.json", out="bundle", folds=2)
+    assert {"train-metrics", "train-confusion"} <= set(prefect_server.artifacts(prefect_server.last_flow_run()))
+    run_deployment(prefect_server, "troubleshoot/troubleshoot", input="train.json", bundle="bundle", use_llm=False)
+    assert len(next(root.glob("results/troubleshoot/*/results.csv")).read_text().splitlines()) == 41
+
+
+def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_server, root, tmp_path):
+    project = yaml.safe_load((ROOT / "prefect.yaml").read_text())
+    (inbox,) = [item for item in project["deployments"] if item["name"] == "inbox"]
+    quick = inbox | {"name": "quick", "schedules": [{"slug": "poll", "interval": 10}], "parameters": {"use_llm": False}}
+    (tmp_path / "prefect.yaml").write_text(yaml.safe_dump({"deployments": [quick]}))
+    write(root / "inbox/monday.json", simulated(3))
+    shutil.copytree(ROOT / "examples/drive", root / "inbox/route-7")
+    ranpilot("deploy", "--file", tmp_path / "prefect.yaml", env=prefect_server.env)
+    (deployment,) = prefect_server.post("/deployments/filter", deployments={"name": {"any_": ["quick"]}})
+
+    def completed():
+        runs = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"type": {"any_": ["COMPLETED"]}}}
+        return prefect_server.post("/flow_runs/filter", flow_runs=runs)
+
+    try:
+        (run, *_) = wait_until(completed, 180, "a scheduled run")
+    finally:
+        httpx2.delete(f"{prefect_server.env['PREFECT_API_URL']}/deployments/{deployment['id']}")
+    assert run["auto_scheduled"]
+    assert any(key.startswith("inbox-findings") for key in prefect_server.artifacts(run))
+
+    def handled():
+        return sorted(path.name for path in root.glob("results/inbox/*/*"))
+
+    assert handled() == ["monday.json", "route-7"]
+    (root / "inbox/monday.json").touch()
+    with (root / "inbox/route-7/drive.csv").open("a") as log:
+        log.write("\n")
+    running_now = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}, "deployment_id": {"is_null_": False}}
+    wait_until(lambda: not prefect_server.post("/flow_runs/count", flow_runs=running_now))
+    run_deployment(prefect_server, "inbox/inbox", use_llm=False)
+    assert handled() == ["monday.json", "route-7", "route-7"]
