@@ -2,6 +2,7 @@
 
 import gc
 import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ranpilot.errors import InputError, RanpilotError
 from ranpilot.link.engine import DeviceRequest, Engine, describe_engine
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
 from ranpilot.storage.cache import Cache
+from ranpilot.storage.location import Location
 
 if TYPE_CHECKING:
     from prefect_dask.task_runners import DaskTaskRunner
@@ -31,6 +33,11 @@ class _InFlight:
     parameters: dict[str, Any]
     future: Any
     pinned_to: frozenset[str]
+
+
+def _can_rewrite(marker: Location) -> bool:
+    marker.write(marker.read())
+    return True
 
 
 class Compute:
@@ -109,8 +116,16 @@ class Compute:
         self.check(*packages)
 
     def shared(self, cache: Cache) -> Cache | None:
-        """The cache, if workers see it too. Otherwise the flow saves their results as each chunk ends."""
-        return cache if self.is_local or not cache.root.is_local else None
+        """The cache, if every worker can use it too. Otherwise the flow saves their results as each chunk ends."""
+        if self.is_local:
+            return cache
+        marker = cache.root / f"{uuid.uuid4().hex}.probe"
+        marker.write(b"probe")
+        try:
+            answers = self.start().client.run(_can_rewrite, marker, workers=list(self.eligible()), on_error="return")
+        finally:
+            marker.remove()
+        return cache if all(answer is True for answer in answers.values()) else None
 
     def simulation_engine(self, request: DeviceRequest, link: LinkSettings) -> Engine:
         """Choose the workers that will simulate, check them, and describe their engine."""

@@ -49,8 +49,9 @@ def review_all(compute: Compute, reviewer: Reviewer, cases: Sequence[Case], cach
     chunks = chunked([case for case in cases if case.scenario_id not in reviews], 8)
     if not chunks:
         return reviews
+    shared = compute.shared(cache)
     calls = (
-        {"chunk": n, "work": Sealed((reviewer, chunk, compute.shared(cache)))}
+        {"chunk": n, "work": Sealed((reviewer, chunk, shared))}
         for n, chunk in enumerate(chunks)
         if not gave_up.is_set()
     )

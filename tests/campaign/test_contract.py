@@ -69,6 +69,7 @@ def test_what_is_no_contract_gets_a_message(tmp_path, content):
     [
         codecs.BOM_UTF8 + TUTORIAL.replace("\n", "\r\n").encode(),
         TUTORIAL.encode("utf-16"),
+        TUTORIAL.replace("minimize", "Minimize").replace("mean", "MEAN"),
         TUTORIAL.replace("1.0e-6", "1e-6").replace("3.5e+9", "3.5e9").replace("1.0, 1.4", "1, 1.40"),
     ],
 )

@@ -58,6 +58,10 @@ VARIANTS = {
     "upper case": (lambda rows: [[value.upper() for value in row] for row in rows], {}),
     "blank rows": (lambda rows: [part for row in rows for part in (row, [], [""] * len(row))], {}),
     "repeated header and a total": (lambda rows: [*rows[:3], rows[0], *rows[3:], ["Total", "7"]], {}),
+    "full-width brackets": (
+        lambda rows: [[name.replace("(", "\uff08").replace(")", "\uff09") for name in rows[0]], *rows[1:]],
+        {},
+    ),
     "reordered columns": (reordered, {}),
     "rows in reverse": (lambda rows: [rows[0], *rows[:0:-1]], {}),
     "padding": (each_value(lambda text: f" {text} "), {}),
@@ -156,8 +160,10 @@ def test_a_fault_is_named(tmp_path, spoil, message):
         diagnosis_of(write_drive(tmp_path, tables))
 
 
-G_NETTRACK = "Timestamp Longitude Latitude Speed Node CellID NetworkTech Level "
+G_NETTRACK = (
+    "Timestamp Longitude Latitude Speed Node CellID NetworkTech Level "
     "SNR DL_bitrate PSC ARFCN State NCell1 NRxLev1 IMEI"
+)
 
 
 def test_a_g_nettrack_log_and_cell_file():
@@ -200,6 +206,15 @@ def test_short_headers_vendor_codes_and_reused_pcis():
         6,
         2,
     )
+
+
+def test_a_row_of_units_and_names_in_any_script():
+    log = "Time,PCI,RSRP,Throughput\n,,dBm,kbit/s\n10:00:00,7,#DIV/0!,2500\n"
+    cells = "Cell Name,PCI,Lat,Lon\n\u6e83\u864e\u9022\u6273,7,48,11\n"
+    test = assemble(
+        {"drive": sheet_from_text(log, "drive", ""), "cells": sheet_from_bytes(cells.encode(), "cells", "")}
+    )
+    assert (test.drive.throughput_mbps.tolist(), test.cells.name) == ([2.5], ["\u6e83\u864e\u9022\u6273"])
 
 
 def test_a_log_of_two_handsets_is_two_drives(tmp_path):

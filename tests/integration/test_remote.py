@@ -18,7 +18,7 @@ from ranpilot.troubleshoot.sandbox_server import as_placeholders
 from support.campaigns import contract_data, play, write_contract
 from support.commands import finish, ranpilot, ranpilot_json, start, wait_until
 from support.model_server import VALID
-from support.remote import BUCKET, dask_cluster, seaweed
+from support.remote import BUCKET, CREDENTIALS, KEYS, dask_cluster, seaweed
 from support.scenarios import sandbox_server, simulated
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ S3 = f"s3://{BUCKET}"
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     with seaweed(tmp_path_factory.mktemp("seaweed")) as relay:
-        relay.at = lambda path: Location.of(f"{S3}/{path}", {"endpoint_url": relay.url, "anon": True})
+        relay.at = lambda path: Location.of(f"{S3}/{path}", {"endpoint_url": relay.url, **CREDENTIALS})
         yield relay
 
 
@@ -42,11 +42,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def env(s3, prefect_server):
-    return prefect_server.env | {
-        "AWS_ENDPOINT_URL": s3.url,
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-    }
+    return prefect_server.env | KEYS | {"AWS_ENDPOINT_URL": s3.url}
 
 
 def metrics(folder):
@@ -127,7 +123,7 @@ def test_a_missing_gpu_and_other_versions_are_immediate_errors(prefect_server, t
 
 def test_kill_9_of_a_dask_worker_changes_no_metric(cluster, prefect_server, tmp_path):
     changes = {
-        "schedule": {"episode_seeds": {"first": 5, "count": 100}},
+        "schedule": {"episode_seeds": {"first": 5, "count": 50}},
         "comparators": [],
         "link": {"trajectories": 4},
     }
@@ -138,7 +134,7 @@ def test_kill_9_of_a_dask_worker_changes_no_metric(cluster, prefect_server, tmp_
         child for child in psutil.Process(cluster.gpu.pid).children(True) if "spawn_main" in str(child.cmdline())
     ]
     worker.kill()
-    assert len(list((tmp_path / "cache").rglob("*.json"))) < 200
+    assert len(list((tmp_path / "cache").rglob("*.json"))) < 100
     finish(process)
     assert metrics(Location.of(tmp_path / "out")) == undisturbed(tmp_path, **changes)
 

@@ -7,12 +7,14 @@ import threading
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import httpx2
+import s3fs
 
 from support.commands import ROOT, free_port, program, wait_until
 from support.servers import running
 
 BUCKET = "ranpilot-tests"
+CREDENTIALS = {"key": "test-key", "secret": "test-secret"}
+KEYS = {"AWS_ACCESS_KEY_ID": CREDENTIALS["key"], "AWS_SECRET_ACCESS_KEY": CREDENTIALS["secret"]}
 BIN_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -49,10 +51,15 @@ def seaweed(folder):
     flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
     command = [program("weed"), "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", *flags]
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false", "-s3.port.iceberg=0"]
-    with running(command, folder / "weed.log", port=ports["s3"]):
-        bucket = f"http://127.0.0.1:{ports['s3']}/{BUCKET}"
-        wait_until(lambda: httpx2.put(bucket, trust_env=False).is_success, what="the bucket")
-        wait_until(lambda: httpx2.put(f"{bucket}/ready", content=bytes(5000), timeout=60).is_success, what="a volume")
+    with running(command, folder / "weed.log", KEYS, ports["s3"]):
+        store = s3fs.S3FileSystem(endpoint_url=f"http://127.0.0.1:{ports['s3']}", **CREDENTIALS)
+
+        def is_ready():
+            with suppress(OSError):
+                store.mkdirs(BUCKET, exist_ok=True)
+                return store.pipe_file(f"{BUCKET}/ready", bytes(5000))
+
+        wait_until(is_ready, what="the bucket")
         relay = Relay(ports["s3"])
         with relay.listener:
             yield relay

@@ -20,6 +20,8 @@ Tools: {{ range .Tools }}{{ . }}{{ end }}<|im_end|>
 </tool_call>{{ end }}<|im_end|>
 {{ end }}<|im_start|>assistant
 """
+# One thread: several would spin against each other while other tests load the machine.
+PARAMETERS = 'PARAMETER stop "<|im_end|>"\nPARAMETER num_thread 1\n'
 
 
 @contextmanager
@@ -105,7 +107,7 @@ def ollama(tmp_path_factory, smol_folder):
             if not (modelfile := home / "Modelfile").exists():
                 weights = home / "weights"
                 subprocess.run(["cp", "-rL", smol_folder, weights], check=True)
-                modelfile.write_text(f'FROM {weights}\nTEMPLATE """{CHATML}"""\nPARAMETER stop "<|im_end|>"\n')
+                modelfile.write_text(f'FROM {weights}\nTEMPLATE """{CHATML}"""\n{PARAMETERS}')
                 command = [binary, "create", "smol", "-f", modelfile]
                 subprocess.run(command, env=os.environ | env, check=True, capture_output=True)
             yield f"http://127.0.0.1:{port}"

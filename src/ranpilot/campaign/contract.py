@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from ranpilot.errors import suggest
 from ranpilot.link.outcomes import Action
@@ -17,10 +17,19 @@ from ranpilot.records import Record
 AGENT = "agent"
 MAX_EPISODES = 10_000
 MAX_RUNS = 1_000_000
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$")]
 Metric = Literal[
     "power_budget", "predicted_bler", "expected_goodput_bps_hz", "p5_goodput_bps_hz", "mean_capacity_bps_hz"
 ]
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise ValueError("names a folder or a run, so use up to 64 letters, digits, spaces, dots and dashes")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 def _require_distinct(values: Iterable[Hashable], field: str) -> None:
@@ -32,8 +41,8 @@ def _require_distinct(values: Iterable[Hashable], field: str) -> None:
 
 
 class Measure(Record):
-    metric: Metric
-    aggregation: Literal["mean", "max", "min"] = "mean"
+    metric: Annotated[Metric, _ANY_CASE]
+    aggregation: Annotated[Literal["mean", "max", "min"], _ANY_CASE] = "mean"
     """Over all of an arm's runs."""
 
     def aggregate(self, values: list[float]) -> float:
@@ -47,7 +56,7 @@ class Measure(Record):
 
 
 class Goal(Measure):
-    direction: Literal["minimize", "maximize"]
+    direction: Annotated[Literal["minimize", "maximize"], _ANY_CASE]
 
     @property
     def sign(self) -> int:

@@ -155,7 +155,7 @@ def _drive(sheet: Sheet, time_s: Floats, resolver: Resolver, cells: Cells, posit
         throughput[[state.casefold() in _NOT_DOWNLOADING for state in sheet.text("state")]] = np.nan
         throughput[_is_legacy(sheet.text("technology"))] = np.nan
     cce_fail_rate, (longitude, latitude) = sheet.numbers("cce_fail_rate"), (values[rows] for values in position)
-    plain = ("speed_kmh", "sinr_db", "rbs", "grants", "mcs", "initial_bler_pct")
+    plain = ("speed_kmh", "sinr_db", "rbs", "grants")
     values: dict[str, Any] = {name: sheet.numbers(name)[rows] for name in plain}
     return Drive(
         **vars(_sightings(sheet, rows, resolver, cells, (_last_fix(longitude), _last_fix(latitude)))),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -67,8 +68,6 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         "rbs": Column("5gkpipcelllayer1dlrbnum rbslot dlrbnum dlrb rbnum rb prb", 0, 1100),
         "grants": _integer("grant dlgrant dlgrants"),
         "cce_fail_rate": Column("ccefailrate", 0, 100),
-        "mcs": Column("avgmcs dlmcs", 0, 31),
-        "initial_bler_pct": Column("initialbler ibler", 0, 100),
         "technology": _text("networktech networkmode rat"),
         "state": _text("state"),
         "device": _text("ue"),
@@ -153,6 +152,7 @@ def recognise(kind: TableKind, header: str) -> Match | None:
     """The column that a header means. Its scale is NaN where it states a unit that the column does not have."""
     if len(header) > 200:
         return None
+    header = unicodedata.normalize("NFKC", header)
     bare, brackets = squash(_BRACKETS.sub("", header)), _BRACKETS.findall(header)
     unit, spellings = squash(brackets[-1]) if brackets else "", _spellings(kind)
     if kind in ("drive", "mr") and (neighbor := _NEIGHBOR.fullmatch(bare)):

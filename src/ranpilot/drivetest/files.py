@@ -31,7 +31,7 @@ def load_renames(location: Location) -> Renames:
     """A YAML or JSON mapping, or a two-column CSV, between a user's headers and known ones, either way round."""
     content = location.read_input(MAX_YAML_BYTES)
     if location.name.lower().endswith((".csv", ".tsv")):
-        lines = decode_text(content, str(location)).splitlines()
+        lines = decode_text(content).splitlines()
         separator = max(",;\t", key="".join(lines).count)
         pairs = [row for row in csv.reader(lines, delimiter=separator) if len(row) == 2]
         pairs = (

@@ -1,6 +1,7 @@
 """Columns of numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-MISSING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "nan", "null", "none", "unknown"})
+MISSING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "nan", "null", "none", "unknown"})
+MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _NUMBER = re.compile(r"([-+]?[\d.,]*\d\.?(?:e[-+]?\d+)?)(?:%|°|[a-z/]{1,7})?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys(" \u00a0\u202f'\u2019")})
@@ -22,7 +24,7 @@ class ValueFault(Exception):
 
 def _bare(value: str) -> str | None:
     """The digits and marks of a number without its unit; empty where it is missing, None where it is no number."""
-    text = value.strip().casefold()
+    text = unicodedata.normalize("NFKC", value).strip().casefold()
     if text in MISSING:
         return ""
     number = _NUMBER.fullmatch(text.translate(_PLAIN)) if len(text) < 64 else None

@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import operator
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -108,7 +109,7 @@ class Sheet:
 def _columns(kind: TableKind, header: Sequence[str], renames: Renames) -> dict[str, _Found]:
     found: dict[str, tuple[float, _Found]] = {}
     for index, text in enumerate(header):
-        renamed = renames.get(squash(text)) if renames else None
+        renamed = renames and (renames.get(squash(text)) or renames.get(squash(text.rpartition(" (")[0])))
         if match := (renamed and recognise(kind, renamed)) or recognise(kind, text):
             rank = -math.inf if renamed else match.preference
             if match.name not in found or rank < found[match.name][0]:
@@ -127,6 +128,12 @@ def _header_row(kind: TableKind, rows: Iterable[Sequence[str]], renames: Renames
     return best
 
 
+def _with_units(header: Sequence[str], units: Sequence[str]) -> list[str]:
+    """The header, joined with a row of units below it."""
+    bare = (unit.strip(" ()[]-") for unit in itertools.chain(units, itertools.repeat("")))
+    return [f"{name} ({unit})" if unit else name for name, unit in zip(header, bare, strict=False)]
+
+
 def _cut(
     source: str, kind: TableKind, rows: Iterator[Sequence[str]], header_at: tuple[int, int], renames: Renames
 ) -> Sheet:
@@ -136,11 +143,13 @@ def _cut(
             "check that it is the right file, or map its headers with --columns"
         )
     header = next(itertools.islice(rows, header_at[1], None))
-    found = _columns(kind, header, renames)
+    below = next(rows, [])
+    has_units = any(below) and not re.search(r"\d", "".join(below).replace("0.5", ""))
+    found = _columns(kind, _with_units(header, below) if has_units else header, renames)
     pick, width = operator.itemgetter(*(item.index for item in found.values())), len(header)
     lines: list[int] = []
     kept = []
-    for line, row in enumerate(rows, header_at[1] + 2):
+    for line, row in enumerate(itertools.chain([[] if has_units else below], rows), header_at[1] + 2):
         filled = list(itertools.islice(filter(str.strip, row[:width]), 2))
         if len(filled) < 2 or row == header or filled[0].strip(" :").casefold() in _FOOTERS or filled[0][0] == "#":
             continue
@@ -179,7 +188,7 @@ def sheet_from_text(text: str, kind: TableKind, source: str, renames: Renames | 
 def sheet_from_bytes(content: bytes, kind: TableKind, source: str, renames: Renames | None = None) -> Sheet:
     if content.startswith(b"PK\x03\x04"):
         return _sheet_from_workbook(content, kind, source, renames or {})
-    return sheet_from_text(decode_text(content, source), kind, source, renames)
+    return sheet_from_text(decode_text(content), kind, source, renames)
 
 
 def _sheet_from_workbook(content: bytes, kind: TableKind, source: str, renames: Renames) -> Sheet:

@@ -99,8 +99,6 @@ class Drive(Sightings):
     rbs: Floats
     grants: Floats
     cce_fail_rate: Floats
-    mcs: Floats
-    initial_bler_pct: Floats
 
     def __len__(self) -> int:
         return len(self.time_s)

@@ -49,9 +49,10 @@ class Location:
         if "@" in root:
             raise InputError(f"a {protocol}:// path must not hold credentials; use the environment or a storage block")
         is_s3 = protocol.lower() == "s3"
-        location = cls(
-            f"{protocol.lower()}://{rest.rstrip('/')}", S3_DEFAULTS | dict(s3_options or {}) if is_s3 else {}
-        )
+        # The endpoint travels with the location, so that a worker never takes its bucket for one on AWS.
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        options = S3_DEFAULTS | ({"endpoint_url": endpoint} if endpoint else {}) | dict(s3_options or {})
+        location = cls(f"{protocol.lower()}://{rest.rstrip('/')}", options if is_s3 else {})
         try:
             filesystem = location.fs
             if is_s3:

@@ -4,17 +4,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from ranpilot.errors import InputError
+from bs4.dammit import UnicodeDammit
 
 
-def decode_text(content: bytes, source: str) -> str:
-    """Text in any of the encodings that a spreadsheet saves."""
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(content, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{source}: not text; save it as UTF-8 CSV")
-    return str(text)
+def decode_text(content: bytes) -> str:
+    """Text as spreadsheets save it: what its byte-order mark says, else UTF-8, else Windows-1252."""
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def _inert(value: object) -> object:

@@ -142,7 +142,7 @@ def write_outputs(folder: Location, answers: Sequence[Answer], labels: Mapping[s
 
 def read_results(location: Location) -> dict[str, list[str]]:
     """Predictions by scenario id, also from a file that a spreadsheet has saved."""
-    text = decode_text(location.read_input(MAX_RESULTS_BYTES), str(location))
+    text = decode_text(location.read_input(MAX_RESULTS_BYTES))
     header = re.search(r'(?im)^.{0,200}?(scenario[_ ]id|prediction)"? *([,;\t|]).*$', text)
     try:
         rows = (

@@ -1,0 +1,55 @@
+"""Wall time and peak memory of a command with all its processes, in a scratch folder with its own ranpilot home."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from ranpilot.link.engine import cpu_name
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    gigabytes: float
+    """The peak sum of resident memory, which counts shared pages once for each process."""
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    print(cpu_name())
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ |= {"RANPILOT_HOME": f"{folder}/home", "PREFECT_API_URL": ""}
+        yield Path(folder)
+
+
+def ranpilot(*arguments: object) -> Measured:
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, "-m", "ranpilot", *map(str, arguments)], stdout=out, stderr=err)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(True)]))
+            with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+                process.wait(0.2)
+        seconds = time.perf_counter() - started
+        out.seek(0)
+        err.seek(0)
+        if process.wait():
+            raise SystemExit(err.read())
+        return Measured(seconds, peak / 1e9, out.read())
+
+
+def megabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
