@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import kstest, norm
 
 from ranpilot.errors import InputError
-from ranpilot.link.channel import Draw, draw, legacy_normals
+from ranpilot.link.channel import Draw, draw, fast_normals, legacy_normals
 from ranpilot.link.csi import Realisation
 from ranpilot.link.engine import engine_name
 from ranpilot.link.outcomes import Action
@@ -92,6 +92,12 @@ def test_a_draw_depends_on_its_own_seeds_alone(drawn):
 @pytest.mark.parametrize("shape", [(1,), (7, 3), (2, 90_001)])
 def test_vectorised_noise_is_the_legacy_stream(shape):
     np.testing.assert_allclose(legacy_normals(shape, 5), np.random.RandomState(5).standard_normal(shape), atol=2e-6)
+
+
+def test_the_fast_noise_is_white_and_normal():
+    noise = fast_normals((2, 300_000), 5)
+    assert kstest(noise.ravel(), "norm").pvalue > 0.01
+    assert abs(np.corrcoef([*noise[:, 1:], *noise[:, :-1]]) - np.eye(4)).max() < 0.01
 
 
 @pytest.mark.parametrize("name", POLICIES)

@@ -30,6 +30,18 @@ def raise_to(x: Array, floor: float) -> Array:
     return np.maximum(x, np.full(x.shape[-1], floor, x.dtype), out=x)
 
 
+def log2_in_place(x: Array) -> Array:
+    return x.log2_() if is_torch_array(x) else np.log2(x, out=x)
+
+
+def leading_true(mask: Array) -> Array:
+    """The length of the run of true values, at least one long, that starts each row; the last axis is kept."""
+    if is_torch_array(mask):
+        return mask.sum(dim=-1, keepdim=True)
+    first_false = mask.argmin(axis=-1, keepdims=True)
+    return np.where(first_false > 0, first_false, mask.shape[-1])
+
+
 def erfc(x: Array) -> Array:
     if is_torch_array(x):
         return x.erfc()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ranpilot.link.arrays import Array
-from ranpilot.link.engine import Device, engine_name
+from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
 from ranpilot.link.settings import LinkSettings, Seeds
 
 # Sionna's seed is process-wide, so draws take turns.
@@ -31,13 +31,15 @@ class Draw:
 def draw(settings: LinkSettings, seeds: Seeds, device: Device) -> Draw:
     """Tensors stay on the GPU for torch with CUDA. Otherwise the result is NumPy, which sorts faster on a CPU."""
     shape = (2, settings.trajectories, settings.allocation_states, settings.csi_history_length, settings.fft_size)
-    on_torch = engine_name() == "torch"
-    if on_torch and device == "cuda":
-        return Draw(draw_channel(settings, seeds.channel, device), _torch_noise(shape, seeds.csi, device))
+    if engine_name() == "torch":
+        channel = draw_channel(settings, seeds.channel, device)
+        if device == "cuda":
+            return Draw(channel, _gpu_normals(shape, seeds.csi))
+        return Draw(channel.numpy(), fast_normals(shape, seeds.csi))
     _load_sionna()
     with ThreadPoolExecutor(1) as pool:
-        noise = pool.submit(_torch_noise if on_torch else legacy_normals, shape, seeds.csi)
-        return Draw(np.asarray(draw_channel(settings, seeds.channel, device)), np.asarray(noise.result()))
+        noise = pool.submit(legacy_normals, shape, seeds.csi)
+        return Draw(draw_channel(settings, seeds.channel, device), noise.result())
 
 
 def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
@@ -123,8 +125,25 @@ def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
     return pairs.reshape(-1)[:size].reshape(shape)
 
 
-def _torch_noise(shape: tuple[int, ...], seed: int, device: Device = "cpu") -> Array:
+def fast_normals(shape: tuple[int, ...], seed: int) -> Array:
+    """Box-Muller on raw generator bits: much faster than torch on a CPU, and stable across NumPy versions."""
+    noise = np.empty((2, math.prod(shape) // 2), np.float32)
+    pieces = np.array_split(noise, noise.size // 2**18 + 1, axis=1)
+
+    def fill(index: int, piece: Array) -> None:
+        bits = np.random.SFC64([seed, index]).random_raw(piece.shape[1]).view(np.int32)
+        bits &= 0x7FFFFFFF
+        uniform = bits.astype(np.float32).reshape(2, -1)
+        radius, angle = np.sqrt(-2 * np.log((uniform[0] + 1) * 2.0**-31)), uniform[1] * (2 * math.pi * 2.0**-31)
+        np.multiply(radius, np.cos(angle), out=piece[0])
+        np.multiply(radius, np.sin(angle), out=piece[1])
+
+    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
+        list(pool.map(fill, range(len(pieces)), pieces))
+    return noise.reshape(shape)
+
+
+def _gpu_normals(shape: tuple[int, ...], seed: int) -> Array:
     import torch
 
-    generator = torch.Generator(device).manual_seed(seed)
-    return torch.randn(shape, generator=generator, device=device, dtype=torch.float32)
+    return torch.randn(shape, generator=torch.Generator("cuda").manual_seed(seed), device="cuda", dtype=torch.float32)

@@ -19,6 +19,7 @@ EngineName = Literal["tensorflow", "torch"]
 Device = Literal["cpu", "cuda"]
 DeviceRequest = Literal["auto", "cpu", "gpu"]
 
+MAX_THREADS = 8
 MIXED = "mixed: "
 _GPU_PROBES = {
     "torch": "import torch\nfor i in range(torch.cuda.device_count()): print(torch.cuda.get_device_name(i))",

@@ -4,7 +4,7 @@ import math
 
 from array_api_compat import array_namespace
 
-from ranpilot.link.arrays import Array, erfc, quantiles, tone_sum
+from ranpilot.link.arrays import Array, erfc, log2_in_place, quantiles, tone_sum
 from ranpilot.link.settings import PublicSettings
 from ranpilot.records import Record
 
@@ -29,11 +29,12 @@ class Metrics(Record):
 def state_statistics(power: Array, snr_per_power: Array) -> Array:
     """[4, budget, state]: capacity, dispersion, total power and least power, for power [budget, state, tone]."""
     xp, tones = array_namespace(power), power.shape[-1]
-    one_plus_snr = power * snr_per_power
-    one_plus_snr += 1
-    capacity = tone_sum(xp.log2(one_plus_snr)) / tones
-    inverse = 1 / one_plus_snr
-    dispersion = (1 - tone_sum(inverse, inverse) / tones) * LOG2_E**2
+    # One buffer holds 1 + SNR, then its inverse, then the logarithm of that: memory traffic is most of the cost.
+    buffer = power * snr_per_power
+    buffer += 1
+    buffer **= -1
+    dispersion = (1 - tone_sum(buffer, buffer) / tones) * LOG2_E**2
+    capacity = tone_sum(log2_in_place(buffer)) / -tones
     least_power = xp.broadcast_to(xp.min(power, axis=(1, 2))[:, None], capacity.shape)
     return xp.stack([capacity, dispersion, tone_sum(power), least_power])
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from array_api_compat import array_namespace, device
 
-from ranpilot.link.arrays import Array, raise_to, tone_sum
+from ranpilot.link.arrays import Array, leading_true, raise_to, tone_sum
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
 from ranpilot.link.wiener import predict
 
@@ -21,11 +21,17 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     ordered = xp.sort(floor, axis=-1, stable=False)
     # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
     floor -= ordered[:, :1]
-    filled = xp.cumulative_sum(ordered - ordered[:, :1], axis=-1)
-    # With tones first, the search for the lowest level runs along whole rows of states.
-    levels = tones * budgets[:, None, None] + xp.reshape(xp.reshape(filled.T, (-1,)), filled.T.shape)
-    levels /= xp.arange(1, tones + 1, dtype=gains.dtype, device=device(gains))[:, None]
-    return raise_to(xp.min(levels, axis=1)[..., None] - floor, 0)
+    needed = ordered - ordered[:, :1]
+    filled = xp.cumulative_sum(needed, axis=-1)
+    # Tone m gets power once the total exceeds what it takes to fill the lower tones up to its floor.
+    needed *= xp.arange(1, tones + 1, dtype=gains.dtype, device=device(gains))
+    needed -= filled
+    totals = tones * budgets[:, None, None]
+    active = leading_true(needed < totals)
+    level = (totals + xp.take_along_axis(filled, active[..., 0].T - 1, axis=-1).T[..., None]) / xp.astype(
+        active, gains.dtype
+    )
+    return raise_to(level - floor, 0)
 
 
 def blend(gains: Array, weight: float) -> Array:
@@ -35,8 +41,9 @@ def blend(gains: Array, weight: float) -> Array:
 
 def fixed(csi: ObservedCsi, budgets: Array) -> Array:
     """Equal power on every subcarrier; ignores CSI."""
-    states, _, tones = csi.history.shape
-    return array_namespace(budgets).broadcast_to(budgets[:, None, None], (budgets.shape[0], states, tones))
+    xp, (states, _, tones) = array_namespace(budgets), csi.history.shape
+    one_state = budgets[:, None, None] * xp.ones(tones, dtype=budgets.dtype, device=device(budgets))
+    return xp.broadcast_to(one_state, (budgets.shape[0], states, tones))
 
 
 def observed_csi_water_filling(csi: ObservedCsi, budgets: Array) -> Array:

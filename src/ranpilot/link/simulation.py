@@ -13,7 +13,7 @@ from ranpilot.errors import InputError
 from ranpilot.link.arrays import Array, gain, like, quantiles, raise_to, tone_sum
 from ranpilot.link.channel import Draw, draw
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi, Realisation
-from ranpilot.link.engine import Device, cores
+from ranpilot.link.engine import MAX_THREADS, Device, cores
 from ranpilot.link.metrics import Metrics, run_statistics, state_statistics
 from ranpilot.link.outcomes import Action, CsiQuality, CsiSummary, Outcome, OutcomeTable
 from ranpilot.link.policies import POLICIES, Policy
@@ -21,7 +21,6 @@ from ranpilot.link.settings import LinkSettings, Seeds
 
 POWER_TOLERANCE = 1e-3
 CPU_BLOCK_TONES = 3 << 15
-MAX_THREADS = 8
 
 
 def simulate(
