@@ -8,7 +8,7 @@ from measure import megabytes, ranpilot, scratch
 
 from ranpilot.campaign.loading import built_in
 
-FURTHER_SEEDS = (97001, 98001, 99001, 100001, 101001)
+FURTHER_SEEDS = (110_001, 111_001, 112_001, 113_001, 114_001)
 
 
 def contract(first: int, count: int) -> str:

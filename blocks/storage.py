@@ -6,6 +6,7 @@ from prefect import runtime
 from pydantic import SecretStr
 
 from ranpilot.blocks.base import RanpilotBlock
+from ranpilot.errors import InputError
 from ranpilot.storage.location import home
 from ranpilot.storage.workspace import Workspace
 
@@ -44,5 +45,8 @@ class Storage(RanpilotBlock):
 def open_workspace(block: str | None, cache: str | None) -> Workspace:
     """A deployment's working folder is deleted after the run, so without a block its paths lie in ranpilot's home."""
     if block is not None:
-        return Storage.named(block).workspace(cache)
+        storage = Storage.named(block)
+        if "://" not in storage.root and not storage.root.startswith(("/", "~")):
+            raise InputError(f"Storage block {block!r}: root must be an absolute folder or an s3:// URL")
+        return storage.workspace(cache)
     return Workspace(str(home()) if runtime.deployment.id else None, cache_url=cache)

@@ -22,7 +22,7 @@ GRACE_S = 5
 # The password stays in the URL's fragment, which the browser never sends, and goes where Prefect's UI looks for it.
 SIGN_IN_PAGE = """<!doctype html><title>ranpilot</title><script>
 localStorage.setItem("prefect-password", btoa(location.hash.slice(1)));
-location.replace("/runs");
+location.replace("/");
 </script>"""
 
 

@@ -32,7 +32,8 @@ def arrivals(inbox: Inbox) -> Iterator[tuple[Arrival, DriveSource | None]]:
             yield arrival, None
     mapping = [inbox.folder / COLUMNS_FILE] if COLUMNS_FILE in names else []
     reader = Reader(load_renames(mapping[0]) if mapping else None)
-    for name, files in group_files(inbox.folder, names).items():
+    filed, loose = group_files(inbox.folder, names)
+    for name, files in (filed | loose).items():
         if arrival := inbox.arrival(name, [*files.values(), *mapping]):
             yield arrival, reader.source(name, files)
 

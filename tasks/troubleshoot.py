@@ -34,10 +34,11 @@ def review_chunk(chunk: int, work: Sealed[tuple[Reviewer, list[Case], Cache | No
 
 
 def score_all(compute: Compute, scenarios: Sequence[Scenario], models: ModelTexts) -> dict[str, Scored]:
+    """One chunk a worker process at a time: threads would only take turns, and inflate each other's measured time."""
     chunks, scored = chunked(scenarios, SCORING_CHUNK), dict[str, Scored]()
     calls = ({"chunk": n, "scenarios": Sealed(chunk), "models": models} for n, chunk in enumerate(chunks))
     with progress("Scoring", len(scenarios)) as advance:
-        for _, results in compute.map(score_chunk, calls):
+        for _, results in compute.map(score_chunk, calls, at_once=len(compute.eligible())):
             scored |= {item.scenario_id: item for item in results.value}
             advance(len(results.value))
     return scored

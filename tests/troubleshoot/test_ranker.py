@@ -83,6 +83,12 @@ def test_any_subset_of_columns_rows_and_options_gets_an_answer_or_a_named_reason
         assert set(result.prior.prediction) <= {option["id"] for option in entry["task"]["options"]}
 
 
+def test_a_table_with_no_useful_column_counts_as_absent():
+    cut, absent = simulated(1)[0], simulated(1)[0]
+    cut["data"]["mr_data"], absent["data"]["mr_data"] = "Call_ID|Serving ARFCN\nMR_1|504990\n", None
+    assert scored([cut])[0].prior == scored([absent])[0].prior is not None
+
+
 def test_an_amount_is_judged_by_its_effect():
     entry = next(e for e in simulated(200, "2") if e["context"]["faults"] == ["pdcch"] and "SYM" in str(e["data"]))
     right = next(option for option in entry["task"]["options"] if option["id"] == entry["answer"])

@@ -143,3 +143,5 @@ def test_a_stalled_model_is_given_up_on_and_an_absent_one_is_announced_once(mode
     assert [item.prediction for item in reviews.values()] == [["C1"]] * GIVE_UP_AFTER
     assert Reviewer.connect(model_server.settings(model="absent"), None, AgentLimits(), "out", notices.append) is None
     assert len(notices) == 1
+    unlisted = model_server.settings(base_url=f"{model_server.url}/gateway")
+    assert not Reviewer.connect(unlisted, None, AgentLimits(), "out", notices.append).settings.check_model

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from ranpilot.agent.judge import arguments_text, load_json
 from ranpilot.agent.messages import ToolCall
 from ranpilot.agent.outcome import CallError
-from ranpilot.agent.provider import Provider
+from ranpilot.agent.provider import NoModelListError, Provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError, suggest
 from ranpilot.network import check_key_route, redact
@@ -21,6 +21,10 @@ T = TypeVar("T")
 MAX_REPLY_BYTES = 1 << 20
 CHECK_TIMEOUT_S = 10.0
 LOAD_TIMEOUT_S = 600.0
+_NO_LIST_FIX = (
+    "check the URL: an OpenAI-compatible one usually ends in /v1, and Ollama's own has no path. "
+    "For a gateway that lists no models, add --model-option check_model=false"
+)
 
 
 @cache
@@ -97,15 +101,15 @@ class HttpProvider(Provider):
         try:
             listed = {entry[name_key]: entry for entry in self._json(url, CHECK_TIMEOUT_S)[list_key] or []}
         except CallError as error:
+            problem = f"model server {url}: {error}"
             if str(error).startswith(("HTTP 401", "HTTP 403")):
                 fix = "check the key" if self._key else "name the variable that holds a key with --api-key-env"
-            elif error.failure_class in ("connection", "timeout"):
-                fix = "start the server or correct its URL"
-            else:
-                fix = "check the URL: an OpenAI-compatible one usually ends in /v1, and Ollama's own has no path"
-            raise InputError(f"model server {url}: {error}; {fix}") from None
+                raise InputError(f"{problem}; {fix}") from None
+            if error.failure_class in ("connection", "timeout"):
+                raise InputError(f"{problem}; start the server or correct its URL") from None
+            raise NoModelListError(f"{problem}; {_NO_LIST_FIX}") from None
         except (KeyError, TypeError):
-            raise InputError(f"model server {url}: the reply is no list of models; check the URL") from None
+            raise NoModelListError(f"model server {url}: the reply is no list of models; {_NO_LIST_FIX}") from None
         entry = listed.get(self._model) or listed.get(f"{self._model}:latest")
         if entry is None:
             fix = suggest(self._model, list(map(str, listed))[:50]) if listed else "it has no models yet"

@@ -23,6 +23,8 @@ class OllamaProvider(HttpProvider):
         super().__init__(settings, key, settings.base_url or DEFAULT_URL)
 
     def check(self) -> ModelIdentity:
+        if not self._settings.check_model and not self._settings.model_revision:
+            return ModelIdentity(provider="ollama", model=self._model)
         found = self._listed_model(f"{self._base_url}/api/tags", "models", "name").get("digest")
         digest, wanted = str(found) if found else None, self._settings.model_revision
         if wanted and not (digest or "").removeprefix("sha256:").startswith(wanted.removeprefix("sha256:")):

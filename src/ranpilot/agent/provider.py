@@ -3,6 +3,11 @@
 from abc import ABC, abstractmethod
 
 from ranpilot.agent.messages import ModelIdentity, Reply, Request
+from ranpilot.errors import InputError
+
+
+class NoModelListError(InputError):
+    """A server answers, but does not list its models."""
 
 
 class Provider(ABC):

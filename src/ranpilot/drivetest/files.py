@@ -56,8 +56,8 @@ def _kind(filename: str) -> TableKind | None:
     return _STEMS.get(stem) if suffix.rpartition(".")[2] not in ("kml", "html", "json", "bak", "png") else None
 
 
-def group_files(folder: Location, names: Sequence[str]) -> dict[str, Files]:
-    """A folder's drives by name: each subfolder with a `drive.*`, and each loose log. Tables at the top serve all."""
+def group_files(folder: Location, names: Sequence[str]) -> tuple[dict[str, Files], dict[str, Files]]:
+    """Each folder with a `drive.*`, and each other table at the top as a loose log. Tables at the top serve all."""
     found: dict[str, Files] = {"": {}}
     loose = {}
     for name in names:
@@ -72,9 +72,8 @@ def group_files(folder: Location, names: Sequence[str]) -> dict[str, Files]:
             loose[name] = folder / name
     top = found.pop("")
     drives = {parent: top | files for parent, files in found.items() if "drive" in files}
-    if "drive" in top:
-        return {folder.name: top} | drives
-    return drives | {name: top | {"drive": log} for name, log in loose.items()}
+    own = {folder.name: top} if "drive" in top else {}
+    return own | drives, {name: top | {"drive": log} for name, log in loose.items()}
 
 
 class Reader:
@@ -122,11 +121,8 @@ class Reader:
             self._sheet(kind, location)
         if target.kind() == "file":
             return [self.source(target.name, given | {"drive": target})]
-        drives = {
-            name: files
-            for name, files in group_files(target, target.files()).items()
-            if files["drive"] not in given.values()
-        }
+        filed, loose = group_files(target, target.files())
+        drives = filed or {name: files for name, files in loose.items() if files["drive"] not in given.values()}
         if not drives:
             raise InputError(f"{target}: no drives here; put each in a subfolder as drive.csv, with its cells.csv")
         return [

@@ -29,6 +29,10 @@ Renames = Mapping[str, str]
 """A user's header, squashed, to one that is recognised."""
 
 
+class NoHeaderError(InputError):
+    """Fewer than two columns are recognised."""
+
+
 @dataclass(frozen=True)
 class _Found:
     header: str
@@ -138,7 +142,7 @@ def _cut(
     source: str, kind: TableKind, rows: Iterator[Sequence[str]], header_at: tuple[int, int], renames: Renames
 ) -> Sheet:
     if header_at[0] < 2:
-        raise InputError(
+        raise NoHeaderError(
             f"{source}: no header row of a {kind} table, with columns such as {', '.join(list(COLUMNS[kind])[:6])}; "
             "check that it is the right file, or map its headers with --columns"
         )

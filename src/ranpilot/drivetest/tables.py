@@ -95,7 +95,7 @@ class Drive(Sightings):
     speed_kmh: Floats
     sinr_db: Floats
     throughput_mbps: Floats
-    """NaN while the handset is idle, uploading or not on 4G or 5G."""
+    """NaN while the handset is idle, in a call, or not on 4G or 5G."""
     rbs: Floats
     grants: Floats
     cce_fail_rate: Floats

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import SecretStr
 
 from ranpilot.agent.checkpoint import Checkpointed
+from ranpilot.agent.provider import NoModelListError
 from ranpilot.agent.registry import create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
@@ -51,12 +52,14 @@ class Reviewer:
         folder: str,
         notify: Callable[[str], None],
     ) -> "Reviewer | None":
-        """None, after one notice, where the model cannot be used."""
+        """None, after one notice, where the model cannot be used. A server that lists no models is tried anyway."""
         key = key or settings.key()
         provider = create_provider(settings, key)
         try:
             identity = provider.check()
         except InputError as error:
+            if isinstance(error, NoModelListError) and settings.check_model:
+                return cls.connect(settings.replace(check_model=False), key, limits, folder, notify)
             notify(f"No model will review the answers, so the ranker's stand: {error}.")
             return None
         scope = digest([folder, settings.plain(), identity.plain()])

@@ -8,7 +8,7 @@ from typing import Any
 
 from ranpilot.drivetest.assemble import assemble
 from ranpilot.drivetest.columns import TableKind
-from ranpilot.drivetest.sheet import sheet_from_text
+from ranpilot.drivetest.sheet import NoHeaderError, sheet_from_text
 from ranpilot.drivetest.tables import DriveTest
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
@@ -55,7 +55,14 @@ class Scenario:
             raise InputError(f"{waiting[0]} is a placeholder; the tables themselves are needed")
         if "user_plane_data" not in self.tables:
             raise InputError("data.user_plane_data is missing")
-        sheets = {TABLES[name]: sheet_from_text(text, TABLES[name], name) for name, text in self.tables.items()}
+        sheets = {}
+        for name, text in self.tables.items():
+            try:
+                sheets[TABLES[name]] = sheet_from_text(text, TABLES[name], name)
+            except NoHeaderError:
+                # A table that has lost all its useful columns is as good as absent; other text is no table at all.
+                if name == "user_plane_data" or "\n" not in text:
+                    raise
         return assemble(sheets)
 
 

@@ -51,10 +51,10 @@ schedule:
 
 comparators:
   - {name: best_constant, supervisor: best_constant}
-  # Both of these were tuned on episode seeds from 700001 up, which no built-in campaign uses.
+  # Tuned on other seeds than the schedule's; docs/benchmarks.md says how.
   - name: outer_loop
     supervisor: outer_loop
     params: {policy: wiener_water_filling, snr_db: 7.8, target_bler: 0.23, step_db: 0.5}
   - name: lightgbm
     supervisor: lightgbm
-    params: {training_seeds: {first: 700001, count: 32}, margin: 0.012}
+    params: {training_seeds: {first: 700001, count: 32}, margin: 0.02, tracking: 0.17}

@@ -63,7 +63,9 @@ class Learned(Recipe):
     """
 
     training_seeds: SeedRange
-    margin: float = Field(default=0.01, ge=0, lt=1)
+    margin: float = Field(default=0.02, ge=0, lt=1)
+    tracking: float = Field(default=0.17, ge=0, le=2)
+    """The price's relative rise for each decibel by which the episode's gains have fallen short of forecasts."""
 
     def check(self, contract: Contract) -> None:
         objective, constraint, seeds = contract.objective, contract.objective.constraint, self.training_seeds
@@ -89,12 +91,16 @@ class Learned(Recipe):
         bler = landscape.metric("predicted_bler").reshape(len(contexts), -1)
         model = _Forecaster(landscape.actions, contexts, gain_db, bler)
 
-        last_gains = [last for gains in gain_db.tolist() for last in [None, *gains[:-1]]]
-        forecasts = np.array([model.bler(*context, last) for context, last in zip(contexts, last_gains, strict=True)])
+        loads = []
+        for slots, gains in zip(episodes, gain_db.tolist(), strict=True):
+            episode = _Episode(model, self.tracking)
+            loads += [
+                episode.load(slot.public.noise_variance, slot.public.speed_kmh, last)
+                for slot, last in zip(slots, [None, *gains[:-1]], strict=True)
+            ]
         aim = contract.objective.constraint.threshold - self.margin
-        price = shadow_price(np.broadcast_to(model.budgets, bler.shape), forecasts, bler - aim)
-        supervisor = _Priced(model, 1e9 if price is None else price)
-        return lambda: supervisor
+        price = shadow_price(np.broadcast_to(model.budgets, bler.shape), np.array(loads), bler - aim)
+        return lambda: _Episode(model, self.tracking, 1e9 if price is None else price)
 
 
 class _Forecaster:
@@ -133,22 +139,37 @@ class _Forecaster:
         snr_db = (gains_db[:, None] + _decibels(self.budgets / noise_variance)).ravel()
         return np.column_stack([snr_db, np.full(len(snr_db), speed_kmh), np.tile(self._policies, (len(gains_db), 1))])
 
+    def expected_gain_db(self, last_gain_db: float) -> float:
+        return float(self._mean_db + self._carry * (last_gain_db - self._mean_db))
+
     def bler(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> NDArray[np.float64]:
         """[action]."""
         if last_gain_db is None:
             gains_db = self._mean_db + self._spread_db * GAIN_NODES
         else:
-            gains_db = self._mean_db + self._carry * (last_gain_db - self._mean_db) + self._surprise_db * GAIN_NODES
+            gains_db = self.expected_gain_db(last_gain_db) + self._surprise_db * GAIN_NODES
         forecast = self._model.predict(self._rows(noise_variance, speed_kmh, gains_db), num_threads=1)
         return np.asarray(np.reshape(np.asarray(forecast), (len(gains_db), -1)).mean(axis=0))
 
 
-@dataclass(frozen=True)
-class _Priced:
+@dataclass
+class _Episode:
+    """One episode's supervisor, which remembers how far the gain has strayed from its forecasts."""
+
     model: _Forecaster
-    price: float
+    tracking: float
+    price: float = 0.0
+    drift_db: float = 0.0
+    expected_db: float | None = None
+
+    def load(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> NDArray[np.float64]:
+        """Each action's forecast BLER, weighted up after bad luck has overspent BLER and down after good luck."""
+        if last_gain_db is not None:
+            self.drift_db += 0.0 if self.expected_db is None else last_gain_db - self.expected_db
+            self.expected_db = self.model.expected_gain_db(last_gain_db)
+        return math.exp(-self.tracking * self.drift_db) * self.model.bler(noise_variance, speed_kmh, last_gain_db)
 
     def decide(self, observation: Observation) -> Action:
         coming, csi = observation.next_run, observation.observed_csi
-        bler = self.model.bler(coming.noise_variance, coming.speed_kmh, _decibels(csi.mean_gain) if csi else None)
-        return self.model.actions[int((self.model.budgets + self.price * bler).argmin())]
+        load = self.load(coming.noise_variance, coming.speed_kmh, _decibels(csi.mean_gain) if csi else None)
+        return self.model.actions[int((self.model.budgets + self.price * load).argmin())]

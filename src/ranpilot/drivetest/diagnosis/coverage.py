@@ -54,9 +54,11 @@ def excess_downtilt(stretch: Stretch) -> Finding | None:
         f"{stretch.name()} is tilted {tilt:g} degrees, so the road, {distance:.0f} m away, "
         f"lies {above:.0f} degrees above its beam."
     )
+    is_beam_known = np.isfinite(stretch.of_cell(stretch.test.cells.vertical_beamwidth_deg))
+    score = 0.89 if is_root else 0.75 if is_beam_known and faces_road else 0.6
     proposal = changes.lift_to_road(stretch) or changes.power(stretch, stretch.cell, changes.POWER_STEP_DB)
     measured = {"tilt_deg": tilt, "above_beam_deg": above, "distance_m": distance}
-    return stretch.finding("excess_downtilt", 0.89 if is_root else 0.6, stretch.cell, why, proposal, **measured)
+    return stretch.finding("excess_downtilt", score, stretch.cell, why, proposal, **measured)
 
 
 def overshoot(stretch: Stretch) -> Finding | None:
