@@ -19,10 +19,15 @@ from support.servers import SMOL, SMOL_REVISION
 pytestmark = pytest.mark.slow
 
 
+def patient_tutorial(folder):
+    """The tutorial, with a deadline that a machine busy with other tests also meets."""
+    return write_contract(folder / "tutorial.yaml", limits={"decision_timeout_s": 300})
+
+
 def assert_model_answered_and_replays(folder, env):
     attempts = [event["attempt"] for event in events(folder, "decision", "agent")]
     assert len(attempts) == 4
-    assert any(item["reply"] and item["cost"]["prompt_tokens"] > 300 for item in attempts), attempts
+    assert all(item["reply"] and item["cost"]["prompt_tokens"] > 300 for item in attempts), attempts
     assert ranpilot_json("campaign", "replay", folder, "--out", f"{folder}-replay", env=env)["passed"]
     return json.loads((folder / "provider.json").read_text())["identity"]
 
@@ -31,7 +36,15 @@ def test_ollama_natively_and_through_v1(ollama, prefect_server, tmp_path):
     with ollama() as url:
         for provider, base_url in [("ollama", url), ("openai_compatible", f"{url}/v1")]:
             flags = ["--provider", provider, "--base-url", base_url, "--model", "smol"]
-            ranpilot("campaign", "run", *flags, "--out", tmp_path / provider, env=prefect_server.env)
+            ranpilot(
+                "campaign",
+                "run",
+                patient_tutorial(tmp_path),
+                *flags,
+                "--out",
+                tmp_path / provider,
+                env=prefect_server.env,
+            )
     for provider in ("ollama", "openai_compatible"):
         assert len(assert_model_answered_and_replays(tmp_path / provider, prefect_server.env)["revision"]) == 64
     pairs = zip(*(events(tmp_path / "ollama", kind, "agent") for kind in ("decision", "run")), strict=True)
@@ -43,7 +56,8 @@ def test_ollama_natively_and_through_v1(ollama, prefect_server, tmp_path):
 def test_transformers_in_process(smol_folder, prefect_server, tmp_path):
     pytest.importorskip("transformers")
     flags = ["--provider", "transformers", "--model", SMOL, "--model-revision", SMOL_REVISION]
-    ranpilot("campaign", "run", *flags, "--out", tmp_path / "out", env=prefect_server.env)
+    env = prefect_server.env | {"OMP_NUM_THREADS": "1"}
+    ranpilot("campaign", "run", patient_tutorial(tmp_path), *flags, "--out", tmp_path / "out", env=env)
     assert assert_model_answered_and_replays(tmp_path / "out", prefect_server.env)["revision"] == SMOL_REVISION
 
 
