@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 
 import dask
 from distributed import Nanny, Scheduler, SpecCluster
@@ -66,6 +67,8 @@ def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
     scheduler = {"cls": Scheduler, "options": shared | {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
     with dask.config.set(config), ExitStack() as stack:
         # Workers inherit the blocked signal, so Ctrl-C reaches the flow alone and it stops them in order.
+        # Starting multiprocessing's tracker unblocks it, so that has to come first.
+        resource_tracker.ensure_running()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
             cluster = stack.enter_context(

@@ -95,6 +95,33 @@ def test_only_loopback_listens_and_no_process_outlives_the_flow(tutorial, tmp_pa
     assert not list(tmp_path.rglob("manifest.json"))
 
 
+SIGNAL_INSIDE_PYDANTIC = """
+import signal, sys
+from prefect.utilities.engine import capture_sigterm
+from pydantic import BaseModel, model_serializer
+from ranpilot.cli import main
+from ranpilot.cli.app import app
+
+class Interrupted(BaseModel):
+    @model_serializer
+    def serialise(self):
+        signal.raise_signal(int(sys.argv[1]))
+
+@app.command()
+def work(number: int):
+    with capture_sigterm():
+        Interrupted().model_dump()
+
+main("work")
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_that_a_library_wraps_in_its_own_error_still_ends_quietly(stop):
+    result = ranpilot(int(stop), command=[sys.executable, "-c", SIGNAL_INSIDE_PYDANTIC], status=128 + stop)
+    assert not result.stderr
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["campaign", "validate"], ["campaign", "verify", "nowhere"]])
 def test_light_commands_import_neither_prefect_nor_sionna(arguments):
     result = ranpilot(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, status=None)
