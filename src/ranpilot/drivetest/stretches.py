@@ -23,7 +23,7 @@ def runs(rows: Indices, max_step: int = 1) -> list[Indices]:
 def healthy_level_mbps(throughput_mbps: Floats) -> float:
     """The median of the samples near the best level, so that neither long faults nor peaks set it.
 
-    Near is within a half on a short drive, and within a quarter on a long one, which passes healthy cell edges too.
+    Near is at least half of it on a short drive, and a quarter on a long one, which passes healthy cell edges too.
     """
     reach = 2 if len(throughput_mbps) < SHORT_DRIVE_SAMPLES else 4
     return median(throughput_mbps[throughput_mbps >= best_level_mbps(throughput_mbps) / reach])
