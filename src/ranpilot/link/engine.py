@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from typing import Literal
 from ranpilot import __version__
 from ranpilot.errors import InputError
 from ranpilot.records import Record
-from ranpilot.storage.digests import code_digest
+from ranpilot.storage.digests import code_digest, digest
 
 EngineName = Literal["tensorflow", "torch"]
 Device = Literal["cpu", "cuda"]
@@ -21,6 +22,7 @@ DeviceRequest = Literal["auto", "cpu", "gpu"]
 
 MAX_THREADS = 8
 MIXED = "mixed: "
+_CPU_IDENTITY = ("cpu family", "model", "flags", "CPU part", "Features")
 _GPU_PROBES = {
     "torch": "import torch\nfor i in range(torch.cuda.device_count()): print(torch.cuda.get_device_name(i))",
     "tensorflow": "import tensorflow as tf\nfor gpu in tf.config.list_physical_devices('GPU'):"
@@ -34,7 +36,7 @@ class Engine(Record):
     name: EngineName
     device: Device
     processor: str
-    """The GPU's name, or the CPU's with its core count."""
+    """The GPU's name, or the CPU's with its variant and core count."""
     versions: dict[str, str]
     link_code_sha256: str
 
@@ -85,11 +87,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
-    return f"{name}, {cores()} cores"
+def cpu_name(info: Path = Path("/proc/cpuinfo")) -> str:
+    """Virtual machines give one name to CPUs that round differently, so a digest of model and features follows it."""
+    first_core = info.read_text().partition("\n\n")[0] if info.exists() else ""
+    fields = dict(re.findall(r"(?m)^(.+?)\s*: ?(.*)$", first_core))
+    variant = digest([fields.get(key) for key in _CPU_IDENTITY])[:8]
+    return f"{fields.get('model name', platform.machine())}, variant {variant}, {cores()} cores"
 
 
 def describe_engine(request: DeviceRequest = "auto") -> Engine:
