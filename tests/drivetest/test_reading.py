@@ -39,6 +39,11 @@ def dates(form):
     return each_value(lambda text: datetime.fromisoformat(text).strftime(form) if STAMP.fullmatch(text) else text)
 
 
+def list_a_cell_again_with_another_height(tables):
+    for header, values in tables["cells"].items():
+        values.append("99" if header == "Height" else values[0])
+
+
 def reordered(rows):
     order = random.Random(1).sample(range(len(rows[0])), len(rows[0]))
     return [[row[index] for index in order] for row in rows]
@@ -80,6 +85,12 @@ def test_a_variant_gives_the_same_diagnosis(tmp_path, clean, variant):
     for kind, table in small_tables().items():
         write_rows(tmp_path / f"{kind.title()}.CSV", change(rows_of(table)), **options)
     assert diagnosis_of(tmp_path).problems == clean
+
+
+def test_cells_that_are_listed_twice_give_the_same_diagnosis(tmp_path, clean):
+    tables = small_tables()
+    tables["cells"] = {header: values * 2 for header, values in tables["cells"].items()}
+    assert diagnosis_of(write_drive(tmp_path, tables)).problems == clean
 
 
 def test_a_workbook_gives_the_same_diagnosis(tmp_path, clean):
@@ -139,6 +150,8 @@ def replace_value(table, header, value):
             r"cells\.csv: the cell table is from another area",
         ),
         (lambda tables: tables["cells"].pop("Latitude"), r"cells\.csv: no column for latitude"),
+        (lambda tables: tables.update(cells=tables["drive"]), r"cells\.csv: this is a drive log"),
+        (list_a_cell_again_with_another_height, r"cells\.csv lines 2 and 50: .* disagree on 'Height'"),
         (lambda tables: tables["drive"].pop("Timestamp"), "no column for time"),
         (
             lambda tables: replace_value(tables["drive"], THROUGHPUT, "fast"),
@@ -186,6 +199,17 @@ def test_a_g_nettrack_log_and_cell_file():
     np.testing.assert_equal(drive.throughput_mbps, [250, np.nan, np.nan, 1.5])
     np.testing.assert_equal(drive.rsrp_dbm, [-80, -81, np.nan, np.nan])
     np.testing.assert_equal(drive.longitude, [11, 11, 11, np.nan])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_reused_cell_id_goes_by_distance_and_a_3g_code_is_no_pci(step):
+    log = "Time,Lon,Lat,CellID,Level,DL_bitrate,NCell1,NRxLev1\n"
+    log += "10:00:00,11,48,1,-80,9,44,-90\n10:00:01,11.1,48,1,-80,9,,\n"
+    rows = ["West,48,11.001,1,4G,", "East,48,11.101,1,4G,", "Old,48,11,7,3G,44", "New,48,11.02,8,5G,44"][::step]
+    cells = sheet_from_text("\n".join(["CELLNAME,LAT,LONG,CELLID,TECH,PSC", *rows]), "cells", "")
+    test = assemble({"drive": sheet_from_text(log, "drive", ""), "cells": cells})
+    seen = (*test.drive.serving, test.drive.neighbors[0, 0])
+    assert [test.cells.name[cell] for cell in seen] == ["West", "East", "New"]
 
 
 def test_short_headers_vendor_codes_and_reused_pcis():

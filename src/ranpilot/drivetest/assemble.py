@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ranpilot.drivetest.columns import MAX_NEIGHBORS, TableKind, squash
+from ranpilot.drivetest.cell_rows import one_row_a_cell
+from ranpilot.drivetest.columns import MAX_NEIGHBORS, TableKind, is_legacy, squash
 from ranpilot.drivetest.geometry import distance_m
 from ranpilot.drivetest.numbers import Floats, greatest, least, median
 from ranpilot.drivetest.resolver import MAX_REACH_M, Resolver
@@ -24,7 +25,6 @@ EVENTS = {
     "reestablishment": r"reestablish(ment)?(attempt|request|$)",
 }
 TRAFFIC_COUNTERS = ("dl_prb_pct", "ul_interference_dbm", "weak_coverage_ratio", "far_ratio", "cce_success_pct")
-_LEGACY_RADIO = re.compile(r"[23]\.?\d?G|GSM|GPRS|EDGE|UMTS|WCDMA|HS[DU]?PA", re.IGNORECASE)
 _NOT_DOWNLOADING = {"i", "idle", "v", "voice"}
 _CELL_NUMBERS = (
     *("pci", "arfcn", "mechanical_tilt_deg", "height_m", "bandwidth_mhz", "power_dbm", "max_power_dbm"),
@@ -102,15 +102,8 @@ def _require_same_area(drive: Sheet, table: Sheet, cells: Cells, longitude: Floa
     )
 
 
-def _is_legacy(technologies: list[str]) -> list[bool]:
-    verdict = {name: bool(_LEGACY_RADIO.match(name)) for name in set(technologies)}
-    return [verdict[name] for name in technologies]
-
-
-def _sightings(
-    sheet: Sheet, rows: Indices, resolver: Resolver, cells: Cells, position: tuple[Floats, Floats]
-) -> Sightings:
-    """On 2G and 3G rows the level is no RSRP and the code no PCI, so those are left unknown."""
+def _sightings(sheet: Sheet, rows: Indices, resolver: Resolver, position: tuple[Floats, Floats]) -> Sightings:
+    """What was measured on 2G and 3G is left unknown."""
     numbers = [n for n in range(1, MAX_NEIGHBORS + 1) if f"neighbor_{n}_pci" in sheet]
     prefixes = ["", *(f"neighbor_{n}_" for n in numbers)]
     pci, arfcn, rsrp = (
@@ -120,19 +113,14 @@ def _sightings(
     legacy = np.zeros(pci.shape, dtype=bool)
     for column, prefix in enumerate(prefixes):
         if f"{prefix}technology" in sheet:
-            legacy[:, column] = np.array(_is_legacy(sheet.text(f"{prefix}technology")))[rows]
+            legacy[:, column] = np.array(is_legacy(sheet.text(f"{prefix}technology")))[rows]
     legacy |= legacy[:, :1]
     pci[legacy] = rsrp[legacy] = np.nan
     serving = resolver.resolve(pci[:, 0], arfcn[:, 0], arfcn[:, 0], *position)
     if "cell_id" in sheet:
         ids = _ids(sheet)
-        listed = {name: cells.index.get(cell_key(name)) for name in set(ids) if name}
-        for place, row in enumerate(rows):
-            if (name := ids[row]) and not legacy[place, 0]:
-                if (cell := listed[name]) is not None and ("_" in name or serving[place] == NO_CELL):
-                    serving[place] = cell
-                elif serving[place] == NO_CELL:
-                    serving[place] = resolver.unlisted(f"cell {name}", arfcn=arfcn[place, 0])
+        named = ["" if is_old else ids[row] for row, is_old in zip(rows, legacy[:, 0], strict=True)]
+        serving = resolver.resolve_ids(named, serving, arfcn[:, 0], *position)
     carrier = np.append(resolver.cells().arfcn, np.nan)[serving]
     repeated = (np.repeat(values, len(numbers)) for values in (carrier, *position))
     neighbors = resolver.resolve(pci[:, 1:].ravel(), arfcn[:, 1:].ravel(), *repeated).reshape(len(rows), len(numbers))
@@ -146,19 +134,19 @@ def _last_fix(values: Floats) -> Floats:
     return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))]
 
 
-def _drive(sheet: Sheet, time_s: Floats, resolver: Resolver, cells: Cells, position: tuple[Floats, Floats]) -> Drive:
+def _drive(sheet: Sheet, time_s: Floats, resolver: Resolver, position: tuple[Floats, Floats]) -> Drive:
     rows = np.argsort(time_s, kind="stable")[: np.isfinite(time_s).sum()]
     if not rows.size:
         raise InputError(f"{sheet.source}: holds no samples with a time; check the export")
     throughput = sheet.numbers("throughput_mbps")
     if "state" in sheet or "technology" in sheet:
         throughput[[state.casefold() in _NOT_DOWNLOADING for state in sheet.text("state")]] = np.nan
-        throughput[_is_legacy(sheet.text("technology"))] = np.nan
+        throughput[is_legacy(sheet.text("technology"))] = np.nan
     cce_fail_rate, (longitude, latitude) = sheet.numbers("cce_fail_rate"), (values[rows] for values in position)
     plain = ("speed_kmh", "sinr_db", "rbs", "grants")
     values: dict[str, Any] = {name: sheet.numbers(name)[rows] for name in plain}
     return Drive(
-        **vars(_sightings(sheet, rows, resolver, cells, (_last_fix(longitude), _last_fix(latitude)))),
+        **vars(_sightings(sheet, rows, resolver, (_last_fix(longitude), _last_fix(latitude)))),
         **values,
         time_s=time_s[rows],
         longitude=longitude,
@@ -189,7 +177,7 @@ def assemble(sheets: Mapping[TableKind, Sheet]) -> DriveTest:
     present = {kind: sheet for kind, sheet in sheets.items() if len(sheet)}
     if "drive" not in present:
         raise InputError(f"{sheets['drive'].source}: has a header but no rows; check the export")
-    log, table = present["drive"], present.get("cells", Sheet("", "cells", [], {}, {}))
+    log, table = present["drive"], one_row_a_cell(present.get("cells", Sheet("", "cells", [], {}, {})))
     cells, position = _cells(table), _position(log)
     _require_same_area(log, table, cells, *position)
     dated = [
@@ -200,11 +188,11 @@ def assemble(sheets: Mapping[TableKind, Sheet]) -> DriveTest:
     times = dict(zip(dated, align([present[kind].times() for kind in dated]), strict=True)) if "drive" in dated else {}
 
     resolver = Resolver(cells)
-    drive = _drive(log, times.get("drive", np.arange(float(len(log)))), resolver, cells, position)
+    drive = _drive(log, times.get("drive", np.arange(float(len(log)))), resolver, position)
     reports = traffic = None
     if sheet := present.get("mr"):
         centre = (np.full(len(sheet), median(drive.longitude)), np.full(len(sheet), median(drive.latitude)))
-        reports = _sightings(sheet, np.arange(len(sheet)), resolver, cells, centre)
+        reports = _sightings(sheet, np.arange(len(sheet)), resolver, centre)
     if sheet := present.get("traffic"):
         traffic = _traffic(sheet, times.get("traffic", np.full(len(sheet), np.nan)), cells)
     signaling = _signaling(present["signaling"], times["signaling"]) if "signaling" in times else None

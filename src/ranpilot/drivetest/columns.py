@@ -76,6 +76,7 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         **_PLACE,
         **_IDENTITY,
         "name": _text("cellname"),
+        "technology": _text("tech rat"),
         "pci": _SERVING["pci"],
         "arfcn": _SERVING["arfcn"],
         "azimuth_deg": Column("mechanicalazimuth mechazimuth azimuth", -360, 360),
@@ -119,6 +120,7 @@ _NEIGHBOR_FIELDS = {
     "tech": "technology",
 }
 _NEIGHBOR = re.compile(r"(?:measurementpcellneighborcelltopsettop|neighbor|nbr|n)(\d+)([a-z]+)|n([a-z]+)(\d+)")
+_LEGACY_RADIO = re.compile(r"[23]\.?\d?G|GSM|GPRS|EDGE|UMTS|WCDMA|HS[DU]?PA", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _UNIT_SUFFIX = re.compile(r"(.+?)(dbm|db|deg|[kmg]?bps|kmh|mph|mhz|pct|m)")
 
@@ -134,6 +136,12 @@ class Match:
 
 def squash(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold()).replace("neighbour", "neighbor").replace("utilisation", "utilization")
+
+
+def is_legacy(technologies: list[str]) -> list[bool]:
+    """Whether each is 2G or 3G, where the level is no RSRP and the code no PCI."""
+    verdict = {name: bool(_LEGACY_RADIO.match(name)) for name in set(technologies)}
+    return [verdict[name] for name in technologies]
 
 
 @lru_cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ranpilot.drivetest.assemble import assemble
+from ranpilot.drivetest.cell_rows import require_agreement
 from ranpilot.drivetest.columns import COLUMNS, TableKind, recognise, squash
 from ranpilot.drivetest.sheet import MAX_TABLE_BYTES, Renames, Sheet, sheet_from_bytes
 from ranpilot.drivetest.tables import DriveTest
@@ -96,8 +97,10 @@ class Reader:
             sheet.require(*alternatives, *["date"] * (alternatives == ("time",)))
         if ("longitude" in sheet) != ("latitude" in sheet):
             sheet.require("latitude" if "longitude" in sheet else "longitude")
-        if kind == "cells" and not len(sheet):
-            raise InputError(f"{location}: the cell table has no rows; check the export")
+        if kind == "cells":
+            if not len(sheet):
+                raise InputError(f"{location}: the cell table has no rows; check the export")
+            require_agreement(sheet)
         return sheet
 
     def source(self, name: str, files: Mapping[TableKind, Location]) -> DriveSource:

@@ -1,10 +1,12 @@
-"""From a measured PCI to a cell. Networks reuse PCIs, so carrier and distance decide."""
+"""From a measured PCI or cell id to a cell. Networks reuse both, so carrier and distance decide."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from ranpilot.drivetest.geometry import distance_m
 from ranpilot.drivetest.numbers import Floats, greatest, least
-from ranpilot.drivetest.tables import NO_CELL, Cells, Indices
+from ranpilot.drivetest.tables import NO_CELL, Cells, Indices, cell_key
 
 MAX_REACH_M = 35_000
 _CARRIERS = 1 << 22
@@ -14,13 +16,16 @@ class Resolver:
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._by_pci: dict[float, list[int]] = {}
+        self._by_id: dict[str, list[int]] = {}
         for index in sorted(range(len(cells)), key=lambda i: (cells.longitude[i], cells.latitude[i], cells.arfcn[i])):
             self._by_pci.setdefault(cells.pci[index], []).append(index)
+            for label in {cell_key(cells.key[index]), cell_key(cells.name[index])}:
+                self._by_id.setdefault(label, []).append(index)
         corners = least(cells.longitude), least(cells.latitude), greatest(cells.longitude), greatest(cells.latitude)
         self._is_compact = not distance_m(*corners) > MAX_REACH_M
         self._unlisted: dict[str, tuple[int, float, float]] = {}
 
-    def unlisted(self, name: str, pci: float = np.nan, arfcn: float = np.nan) -> int:
+    def _unlisted_cell(self, name: str, pci: float = np.nan, arfcn: float = np.nan) -> int:
         return self._unlisted.setdefault(name, (len(self._cells) + len(self._unlisted), pci, arfcn))[0]
 
     def cells(self) -> Cells:
@@ -49,11 +54,28 @@ class Resolver:
                 found[rows] = self._nearest(np.array(candidates), longitude[rows], latitude[rows])
             if (lost := rows[found[rows] == NO_CELL]).size:
                 suffix = f" on {carrier[first]:.0f}" if carrier[first] > 0 else ""
-                found[lost] = self.unlisted(f"PCI {pci[first]:.0f}{suffix}", pci[first], carrier[first])
+                found[lost] = self._unlisted_cell(f"PCI {pci[first]:.0f}{suffix}", pci[first], carrier[first])
+        return found
+
+    def resolve_ids(
+        self, ids: Sequence[str], by_pci: Indices, arfcn: Floats, longitude: Floats, latitude: Floats
+    ) -> Indices:
+        """An id with its site overrules the PCI. A bare one counts only where the PCI names no cell of the table."""
+        found, rows_of = by_pci.copy(), dict[str, list[int]]()
+        for row, name in enumerate(ids):
+            if name and ("_" in name or not 0 <= by_pci[row] < len(self._cells)):
+                rows_of.setdefault(name, []).append(row)
+        for name, listed in rows_of.items():
+            rows = np.array(listed)
+            if candidates := self._by_id.get(cell_key(name)):
+                nearest = self._nearest(np.array(candidates), longitude[rows], latitude[rows])
+                found[rows] = np.where(nearest == NO_CELL, found[rows], nearest)
+            if (lost := rows[found[rows] == NO_CELL]).size:
+                found[lost] = self._unlisted_cell(f"cell {name}", arfcn=arfcn[lost[0]])
         return found
 
     def _nearest(self, candidates: Indices, longitude: Floats, latitude: Floats) -> Indices:
-        """With no positions to go by, only a PCI that the table uses once is resolved."""
+        """With no positions to go by, only a PCI or id that the table uses once is resolved."""
         cells = self._cells
         distance = distance_m(
             longitude[:, None], latitude[:, None], cells.longitude[candidates], cells.latitude[candidates]

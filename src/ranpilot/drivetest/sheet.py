@@ -147,6 +147,8 @@ def _cut(
             "check that it is the right file, or map its headers with --columns"
         )
     header = next(itertools.islice(rows, header_at[1], None))
+    if kind == "cells" and {"time", "rsrp_dbm", "throughput_mbps"} <= _columns("drive", header, renames).keys():
+        raise InputError(f"{source}: this is a drive log, with times, RSRP and throughput; give the cell table instead")
     below = next(rows, [])
     has_units = any(below) and not re.search(r"\d", "".join(below).replace("0.5", ""))
     found = _columns(kind, _with_units(header, below) if has_units else header, renames)

@@ -134,5 +134,5 @@ def offload(stretch: Stretch) -> list[Change]:
             ):
                 return changes
     return [
-        advice(stretch, stretch.cell, "capacity", "add a carrier or split the cell: no neighbour can take its load")
+        advice(stretch, stretch.cell, "capacity", "add a carrier or split the cell: no measured neighbour has room")
     ]

@@ -132,7 +132,7 @@ function drawCharts() {
     add(plot, "path", { class: "series", d: d.join(""), fill: "none", stroke: "#0072b2", "pointer-events": "none" });
     add(plot, "path", { d: `M${LEFT},${toY(limit)}H${RIGHT}`, stroke: PROBLEM, "stroke-dasharray": "5 3" });
   });
-  add(charts, "text", { x: RIGHT, y: 12, "text-anchor": "end", fill: "#6a3d9a" }, `${handovers.length} handovers`);
+  add(charts, "text", { x: RIGHT, y: 12, "text-anchor": "end", fill: "#6a3d9a" }, `handovers: ${handovers.length}`);
   for (const [part, anchor] of [[0, "start"], [0.25, "middle"], [0.5, "middle"], [0.75, "middle"], [1, "end"]]) {
     add(charts, "text", { x: LEFT + part * (RIGHT - LEFT), y: bottom + 16, "text-anchor": anchor }, clock(from + part * (to - from)));
   }
