@@ -21,6 +21,7 @@ from ranpilot.storage.location import Location
 from support.drives import diagnosed, diagnosis_of, rows_of, small_tables, write_drive, write_rows
 
 THROUGHPUT = "5G KPI PCell Layer2 MAC DL Throughput [Mbps]"
+RSRP = "5G KPI PCell RF Serving SS-RSRP [dBm]"
 STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+")
 
 
@@ -37,6 +38,10 @@ def each_value(change):
 
 def dates(form):
     return each_value(lambda text: datetime.fromisoformat(text).strftime(form) if STAMP.fullmatch(text) else text)
+
+
+def rewrite(table, header, change):
+    table[header] = [change(float(value)) for value in table[header]]
 
 
 def list_a_cell_again_with_another_height(tables):
@@ -91,6 +96,42 @@ def test_cells_that_are_listed_twice_give_the_same_diagnosis(tmp_path, clean):
     tables = small_tables()
     tables["cells"] = {header: values * 2 for header, values in tables["cells"].items()}
     assert diagnosis_of(write_drive(tmp_path, tables)).problems == clean
+
+
+def test_a_unit_after_a_value_counts_and_a_column_of_sentinels_is_missing():
+    log = "Time,Lon,Lat,PCI,RSRP,SINR,Throughput (kbps),Speed,CCE Fail Rate\n"
+    log += "10:00:00,8.5\xb0W,33.9 S,7,-80 dBm,2147483647,1.5 Gbit/s,10 m/s,0.5%\n"
+    log += "10:00:01,8.5 E,33.9\xb0,7,-80,-200,2500,10,0.5\n"
+    drive = assemble({"drive": sheet_from_bytes(log.encode(), "drive", "")}).drive
+    found = (
+        drive.longitude,
+        drive.latitude,
+        drive.sinr_db,
+        drive.throughput_mbps,
+        drive.speed_kmh,
+        drive.cce_fail_rate,
+    )
+    np.testing.assert_allclose(found, [[-8.5, 8.5], [-33.9, 33.9], [np.nan] * 2, [1500, 2.5], [36, 10], [0.005, 0.5]])
+
+
+def test_a_workbooks_percentages_are_read_as_shown(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Cell ID", "DL PRB Utilization", "Downlink Weak Coverage Ratio"])
+    workbook.active.append([1, 0.82, 0.03])
+    workbook.active["B2"].number_format = workbook.active["C2"].number_format = "0.0%"
+    workbook.save(tmp_path / "traffic.xlsx")
+    sheet = sheet_from_bytes((tmp_path / "traffic.xlsx").read_bytes(), "traffic", "")
+    assert (*sheet.numbers("dl_prb_pct"), *sheet.numbers("weak_coverage_ratio")) == pytest.approx((82, 0.03))
+
+
+def test_signalling_on_another_clock_counts_as_absent_and_says_so(tmp_path):
+    tables = small_tables()
+    stamps = map(datetime.fromisoformat, tables["signaling"]["Timestamp"])
+    tables["signaling"]["Timestamp"] = [str(stamp - timedelta(hours=2)) for stamp in stamps]
+    shifted = diagnosis_of(write_drive(tmp_path / "shifted", tables))
+    del tables["signaling"]
+    assert shifted.problems == diagnosis_of(write_drive(tmp_path / "absent", tables)).problems
+    assert "time zones" in shifted.notes[-1]
 
 
 def test_a_workbook_gives_the_same_diagnosis(tmp_path, clean):
@@ -152,6 +193,10 @@ def replace_value(table, header, value):
         (lambda tables: tables["cells"].pop("Latitude"), r"cells\.csv: no column for latitude"),
         (lambda tables: tables.update(cells=tables["drive"]), r"cells\.csv: this is a drive log"),
         (list_a_cell_again_with_another_height, r"cells\.csv lines 2 and 50: .* disagree on 'Height'"),
+        (lambda tables: rewrite(tables["drive"], RSRP, lambda value: f"{-value}"), "SS-RSRP.* are outside -156 to -20"),
+        (lambda tables: rewrite(tables["drive"], THROUGHPUT, lambda value: f"{value * 1000}"), "state its unit"),
+        (lambda tables: rewrite(tables["cells"], "Latitude", lambda value: f"{value * 1e5}"), "the range of latitude"),
+        (lambda tables: rewrite(tables["cells"], "Transmission Power", "{}W".format), "a unit other than dbm"),
         (lambda tables: tables["drive"].pop("Timestamp"), "no column for time"),
         (
             lambda tables: replace_value(tables["drive"], THROUGHPUT, "fast"),

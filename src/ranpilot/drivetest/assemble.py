@@ -169,7 +169,9 @@ def _signaling(sheet: Sheet, time_s: Floats) -> Signaling:
 def _traffic(sheet: Sheet, time_s: Floats, cells: Cells) -> Traffic:
     names = [key or name for key, name in zip(_ids(sheet), sheet.text("name"), strict=True)]
     cell = np.array([cells.index.get(cell_key(name), NO_CELL) for name in names], dtype=np.intp)
-    return Traffic(cell, time_s, {name: sheet.numbers(name) for name in TRAFFIC_COUNTERS})
+    counters = {name: sheet.numbers(name) for name in TRAFFIC_COUNTERS}
+    counters["cce_success_pct"] *= 100 if greatest(counters["cce_success_pct"]) <= 1 else 1
+    return Traffic(cell, time_s, counters)
 
 
 def assemble(sheets: Mapping[TableKind, Sheet]) -> DriveTest:

@@ -14,6 +14,9 @@ _RATE = {"mbps": 1.0, "mbits": 1.0, "mbs": 1.0, "kbps": 1e-3, "kbits": 1e-3, "kb
 _RATE |= {"gbps": 1e3, "gbits": 1e3}
 _SPEED = {"kmh": 1.0, "kph": 1.0, "kmph": 1.0, "ms": 3.6, "mps": 3.6, "mph": 1.609344}
 _DECIBELS = {"05db": 0.5, "db": 1.0}
+_POWER = {"dbm": 1.0, "db": 1.0, "01dbm": 0.1}
+_BANDWIDTH = {"mhz": 1.0, "m": 1.0, "khz": 1e-3, "hz": 1e-6}
+_FRACTION = {"%": 0.01}
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Column:
     """Values outside this range are a logger's sentinels, and read as missing."""
     units: Mapping[str, float] = field(default_factory=dict)
     kind: Literal["number", "integer", "text"] = "number"
+    suffixes: Mapping[str, float] = field(default_factory=dict)
+    """What else may follow a value, with its factor."""
 
 
 def _text(spellings: str) -> Column:
@@ -41,8 +46,8 @@ def _integer(spellings: str, high: float = 2**31 - 2) -> Column:
 
 _TIME = {"time": _text("timestamp datetime time dayhour starttime hour"), "date": _text("date day")}
 _PLACE = {
-    "longitude": Column("longitude lon long lng gpslongitude", -180, 180),
-    "latitude": Column("latitude lat gpslatitude", -180, 180),
+    "longitude": Column("longitude lon long lng gpslongitude", -180, 180, suffixes={"deg": 1, "e": 1, "w": -1}),
+    "latitude": Column("latitude lat gpslatitude", -180, 180, suffixes={"deg": 1, "n": 1, "s": -1}),
 }
 _IDENTITY = {"site_id": _text("gnodebid gnbid node nodeid enodebid enbid"), "cell_id": _text("cellid cid")}
 _SERVING = {
@@ -67,7 +72,7 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         "speed_kmh": Column("gpsspeed speed vehiclespeed", 0, 1000, _SPEED),
         "rbs": Column("5gkpipcelllayer1dlrbnum rbslot dlrbnum dlrb rbnum rb prb", 0, 1100),
         "grants": _integer("grant dlgrant dlgrants"),
-        "cce_fail_rate": Column("ccefailrate", 0, 100),
+        "cce_fail_rate": Column("ccefailrate", 0, 100, suffixes=_FRACTION),
         "technology": _text("networktech networkmode rat"),
         "state": _text("state"),
         "device": _text("ue"),
@@ -89,9 +94,9 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         ),
         "beam_scenario": _text("beamscenario"),
         "height_m": Column("height antheight antennaheight", 0, 1000, {"m": 1.0, "ft": 0.3048}),
-        "bandwidth_mhz": Column("bw bandwidth", 1, 2000),
-        "power_dbm": Column("transmissionpower txpower power", -60, 90),
-        "max_power_dbm": Column("maxtransmitpower maxtxpower maxpower", -60, 90),
+        "bandwidth_mhz": Column("bw bandwidth", 1, 2000, _BANDWIDTH),
+        "power_dbm": Column("transmissionpower txpower power", -60, 90, _POWER),
+        "max_power_dbm": Column("maxtransmitpower maxtxpower maxpower", -60, 90, _POWER),
         "a2_threshold_dbm": _rsrp("covinterfreqa2rsrpthld a2threshold"),
         "a5_threshold_dbm": _rsrp("covinterfreqa5rsrpthld1 a5threshold1 a5threshold"),
         "a3_offset_db": Column("05db:intrafreqhoa3offset a3offset", -15, 15, _DECIBELS),
@@ -106,8 +111,10 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         "name": _text("cellname"),
         "dl_prb_pct": Column("downlinkprbutilization dlprbutilization", 0, 100),
         "ul_interference_dbm": _rsrp("uplinkprbinterference ulinterference"),
-        "weak_coverage_ratio": Column("downlinkweakcoversgeratio downlinkweakcoverageratio", 0, 100),
-        "far_ratio": Column("ta1kmratio", 0, 100),
+        "weak_coverage_ratio": Column(
+            "downlinkweakcoversgeratio downlinkweakcoverageratio", 0, 100, suffixes=_FRACTION
+        ),
+        "far_ratio": Column("ta1kmratio", 0, 100, suffixes=_FRACTION),
         "cce_success_pct": Column("downlinkcceallocationsuccessrate", 0, 100),
     },
     "mr": _SERVING,

@@ -8,13 +8,14 @@ import operator
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ranpilot.drivetest.columns import COLUMNS, Match, TableKind, recognise, squash
-from ranpilot.drivetest.numbers import MISSING, Floats, ValueFault, decimal_mark, parse_numbers
+from ranpilot.drivetest.numbers import MISSING, Floats, ValueFault, decimal_mark, parse_numbers, share
 from ranpilot.drivetest.times import parse_times
 from ranpilot.errors import InputError
 from ranpilot.storage.tabular import decode_text
@@ -23,6 +24,7 @@ MAX_TABLE_BYTES = 1 << 29
 MAX_ROWS = 2_000_000
 HEADER_SEARCH_ROWS = 40
 NO_VALUE = 2**31 - 1
+MAX_SENTINELS = 3
 SEPARATORS = "|\t;,"
 _FOOTERS = {"total", "totals", "grandtotal", "sum", "average", "mean"}
 Renames = Mapping[str, str]
@@ -48,6 +50,8 @@ class Sheet:
     """The line in the file of each row."""
     values: dict[str, Sequence[str]]
     found: dict[str, _Found]
+    strict: bool = False
+    """Whether a column that seems to be in another unit is refused. Otherwise its values read as missing."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,7 +61,7 @@ class Sheet:
 
     def subset(self, keep: Sequence[bool]) -> "Sheet":
         values = {name: list(itertools.compress(column, keep)) for name, column in self.values.items()}
-        return Sheet(self.source, self.kind, list(itertools.compress(self.lines, keep)), dict(values), self.found)
+        return replace(self, lines=list(itertools.compress(self.lines, keep)), values=dict(values))
 
     def require(self, *alternatives: str) -> None:
         if not any(name in self for name in alternatives):
@@ -85,13 +89,24 @@ class Sheet:
         header, match = self.found[name].header, self.found[name].match
         if math.isnan(match.scale):
             raise InputError(f"{self.source}: column {header!r} has a unit other than {', '.join(match.column.units)}")
+        column = match.column
+        units = {unit: scale / match.scale for unit, scale in {**column.units, **column.suffixes}.items()}
         try:
-            numbers = parse_numbers(self.values[name], self._decimal_mark, match.column.kind == "integer")
+            numbers = parse_numbers(self.values[name], self._decimal_mark, column.kind == "integer", units)
         except ValueFault as error:
             raise self.fault(name, error) from None
         if match.scale != 1:
             numbers = np.where(numbers == NO_VALUE, np.nan, numbers * match.scale)
-        numbers[(numbers < match.column.low) | (numbers > match.column.high)] = np.nan
+        outside = (numbers < column.low) | (numbers > column.high)
+        # A logger has a few sentinels. Many values, and of many sizes, are measurements in another unit.
+        if self.strict and share(outside, numbers) > 0.2 and len(np.unique(numbers[outside])) > MAX_SENTINELS:
+            row = int(outside.argmax())
+            problem = (
+                f"{self.values[name][row]!r} and {outside.sum() - 1} more values are outside {column.low:g} to "
+                f"{column.high:g}, the range of {name}; convert the column, or state its unit in the header"
+            )
+            raise self.fault(name, ValueFault(row, problem))
+        numbers[outside] = np.nan
         return numbers
 
     def times(self) -> list[Floats]:
@@ -192,9 +207,17 @@ def sheet_from_text(text: str, kind: TableKind, source: str, renames: Renames | 
 
 
 def sheet_from_bytes(content: bytes, kind: TableKind, source: str, renames: Renames | None = None) -> Sheet:
+    """A user's own file. It is read strictly, since they can mend it."""
     if content.startswith(b"PK\x03\x04"):
-        return _sheet_from_workbook(content, kind, source, renames or {})
-    return sheet_from_text(decode_text(content), kind, source, renames)
+        return replace(_sheet_from_workbook(content, kind, source, renames or {}), strict=True)
+    return replace(sheet_from_text(decode_text(content), kind, source, renames), strict=True)
+
+
+def _as_shown(cell: Any) -> str:
+    """A spreadsheet stores 37% as 0.37."""
+    if type(cell.value) in (int, float) and re.search(r"[0#] ?%", cell.number_format):
+        return f"{cell.value * 100:.12g}%"
+    return "" if cell.value is None else str(cell.value)
 
 
 def _sheet_from_workbook(content: bytes, kind: TableKind, source: str, renames: Renames) -> Sheet:
@@ -208,7 +231,7 @@ def _sheet_from_workbook(content: bytes, kind: TableKind, source: str, renames: 
 
         def rows(index: int) -> Iterator[list[str]]:
             worksheets[index].reset_dimensions()
-            return (["" if value is None else str(value) for value in row] for row in worksheets[index].values)
+            return (list(map(_as_shown, row)) for row in worksheets[index].rows)
 
         headers = [_header_row(kind, rows(index), renames) for index in range(len(worksheets))]
         best = max(range(len(headers)), key=lambda index: headers[index][0])

@@ -1,6 +1,7 @@
 """Finding a drive's problems and ranking their causes. To add a cause, write a rule and list it in `RULES`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ranpilot.drivetest.tables import NO_CELL, DriveTest
 from ranpilot.drivetest.times import clock
 from ranpilot.errors import InputError
 
+SIGNALING_SLACK_S = 60
 Rule = Callable[[Stretch], Finding | None]
 """A finding, None where the cause is ruled out, or NotAssessableError. A rule is named for its cause."""
 RULES: tuple[Rule, ...] = (
@@ -68,6 +70,18 @@ def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
     )
 
 
+def _misses_the_drive(test: DriveTest) -> bool:
+    """Signalling from another time or clock would otherwise read as a drive without events."""
+    log, start, end = (
+        test.signaling,
+        test.drive.time_s[0] - SIGNALING_SLACK_S,
+        test.drive.time_s[-1] + SIGNALING_SLACK_S,
+    )
+    if log is None or not any(len(times) for times in log.times_s.values()):
+        return False
+    return not any(log.count(kind, start, end) for kind in log.times_s)
+
+
 def _notes(test: DriveTest) -> list[str]:
     drive, notes = test.drive, []
     if not test.listed_cells:
@@ -80,6 +94,8 @@ def _notes(test: DriveTest) -> list[str]:
         notes.append(f"{skipped} samples were not judged: idle, on 2G or 3G, or without a throughput.")
     if test.traffic and test.listed_cells and (test.traffic.cell == NO_CELL).all():
         notes.append("No row of the traffic table names a cell of the cell table, so it was not used.")
+    if _misses_the_drive(test):
+        notes.append("No signalling event falls within the drive, so none was used; check both logs' time zones.")
     return notes
 
 
@@ -87,7 +103,8 @@ def diagnose(
     name: str, test: DriveTest, settings: DiagnosisSettings, inherited: tuple[float, str] | None = None
 ) -> Diagnosis:
     """`inherited` is an earlier drive's threshold with its basis, to be used in place of this drive's own."""
-    drive, throughput = test.drive, test.drive.throughput_mbps
+    drive, throughput, notes = test.drive, test.drive.throughput_mbps, _notes(test)
+    test = replace(test, signaling=None) if _misses_the_drive(test) else test
     level = healthy_level_mbps(throughput)
     if not level > 0 and not (level == 0 and (settings.threshold_mbps or inherited)):
         raise InputError(f"{name}: no sample has a download throughput; record the drive while downloading")
@@ -122,6 +139,6 @@ def diagnose(
         threshold_mbps=float(f"{threshold:.6g}"),
         threshold_basis=basis,
         samples=len(drive),
-        notes=_notes(test),
+        notes=notes,
         problems=problems,
     )
