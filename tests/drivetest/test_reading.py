@@ -74,6 +74,7 @@ VARIANTS = {
     ),
     "reordered columns": (reordered, {}),
     "rows in reverse": (lambda rows: [rows[0], *rows[:0:-1]], {}),
+    "whole numbers with a point": (each_value(lambda text: f"{text}.0" if text.isdigit() else text), {}),
     "padding": (each_value(lambda text: f" {text} "), {}),
     "day first": (dates("%d/%m/%Y %H:%M:%S.%f"), {}),
     "month first": (dates("%m/%d/%y %I:%M:%S.%f %p"), {}),

@@ -26,6 +26,7 @@ EVENTS = {
 }
 TRAFFIC_COUNTERS = ("dl_prb_pct", "ul_interference_dbm", "weak_coverage_ratio", "far_ratio", "cce_success_pct")
 _NOT_DOWNLOADING = {"i", "idle", "v", "voice"}
+_POINT_ZERO = re.compile(r"(?<=\d)[.,]0+(?=_|$)")
 _CELL_NUMBERS = (
     *("pci", "arfcn", "mechanical_tilt_deg", "height_m", "bandwidth_mhz", "power_dbm", "max_power_dbm"),
     *("a2_threshold_dbm", "a5_threshold_dbm", "a3_offset_db", "a3_hysteresis_db", "pdcch_symbols"),
@@ -55,7 +56,8 @@ def _sum_of_known(first: Floats, second: Floats) -> Floats:
 
 
 def _ids(sheet: Sheet) -> list[str]:
-    return ["_".join(filter(None, pair)) for pair in zip(sheet.text("site_id"), sheet.text("cell_id"), strict=True)]
+    pairs = zip(sheet.text("site_id"), sheet.text("cell_id"), strict=True)
+    return [_POINT_ZERO.sub("", "_".join(filter(None, pair))) for pair in pairs]
 
 
 def _cells(sheet: Sheet) -> Cells:

@@ -71,15 +71,13 @@ def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
 
 
 def _misses_the_drive(test: DriveTest) -> bool:
-    """Signalling from another time or clock would otherwise read as a drive without events."""
+    """Signalling on another clock, or with unknown event names, would otherwise read as a drive without events."""
     log, start, end = (
         test.signaling,
         test.drive.time_s[0] - SIGNALING_SLACK_S,
         test.drive.time_s[-1] + SIGNALING_SLACK_S,
     )
-    if log is None or not any(len(times) for times in log.times_s.values()):
-        return False
-    return not any(log.count(kind, start, end) for kind in log.times_s)
+    return log is not None and not any(log.count(kind, start, end) for kind in log.times_s)
 
 
 def _notes(test: DriveTest) -> list[str]:
@@ -95,7 +93,10 @@ def _notes(test: DriveTest) -> list[str]:
     if test.traffic and test.listed_cells and (test.traffic.cell == NO_CELL).all():
         notes.append("No row of the traffic table names a cell of the cell table, so it was not used.")
     if _misses_the_drive(test):
-        notes.append("No signalling event falls within the drive, so none was used; check both logs' time zones.")
+        notes.append(
+            "The signalling has no A2, A3, A5, handover or re-establishment during the drive, so it was not used. "
+            "If you expected some, check the event names and both logs' time zones."
+        )
     return notes
 
 
