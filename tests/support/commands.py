@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -14,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 RANPILOT = [sys.executable, "-m", "ranpilot"]
+_PORTS = iter(range(12_000 + os.getpid() % 100 * 200, 32_768))
 
 
 def start(*arguments, env=None, cwd=None, command=RANPILOT):
@@ -55,8 +57,11 @@ def wait_until(condition, timeout_s=120, what="the condition"):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Never the same twice, and below the ports that the system hands out, so that it is still free when used."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def listening(port):
