@@ -1,6 +1,7 @@
 """From a measured PCI or cell id to a cell. Networks reuse both, so carrier and distance decide."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -16,14 +17,20 @@ class Resolver:
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._by_pci: dict[float, list[int]] = {}
-        self._by_id: dict[str, list[int]] = {}
-        for index in sorted(range(len(cells)), key=lambda i: (cells.longitude[i], cells.latitude[i], cells.arfcn[i])):
+        self._order = sorted(range(len(cells)), key=lambda i: (cells.longitude[i], cells.latitude[i], cells.arfcn[i]))
+        for index in self._order:
             self._by_pci.setdefault(cells.pci[index], []).append(index)
-            for label in {cell_key(cells.key[index]), cell_key(cells.name[index])}:
-                self._by_id.setdefault(label, []).append(index)
         corners = least(cells.longitude), least(cells.latitude), greatest(cells.longitude), greatest(cells.latitude)
         self._is_compact = not distance_m(*corners) > MAX_REACH_M
         self._unlisted: dict[str, tuple[int, float, float]] = {}
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index in self._order:
+            for label in {cell_key(self._cells.key[index]), cell_key(self._cells.name[index])}:
+                found.setdefault(label, []).append(index)
+        return found
 
     def _unlisted_cell(self, name: str, pci: float = np.nan, arfcn: float = np.nan) -> int:
         return self._unlisted.setdefault(name, (len(self._cells) + len(self._unlisted), pci, arfcn))[0]
