@@ -79,12 +79,13 @@ class SimulationJob(Record):
         """Those actions at each slot, through the decoder."""
         from ranpilot.link.measurement import measure
 
+        policies = self._policies()
         with _ONE_JOB_AT_A_TIME, one_blas_thread():
             return [
                 measure(
                     slot.link(self.link),
                     slot.seeds,
-                    self._policies(),
+                    policies,
                     actions,
                     codewords,
                     device=self.device,

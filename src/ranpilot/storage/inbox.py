@@ -7,14 +7,10 @@ from dataclasses import dataclass
 from ranpilot.errors import InputError
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
-from ranpilot.storage.location import Location, stamp_of
+from ranpilot.storage.location import Location, is_hidden, stamp_of
 
 _IN_TRANSIT = (".tmp", ".part", ".crdownload", ".partial", ".filepart")
 _ALL_DONE = digest(["all done"])
-
-
-def _is_hidden(path: str) -> bool:
-    return any(part[:1] in ".~" or part == "__MACOSX" for part in path.split("/"))
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class Inbox:
             return None
         time.sleep(settle_s)
         second = self._stamps()
-        names = [name for name in second if not name.lower().endswith(_IN_TRANSIT) and not _is_hidden(name)]
+        names = [name for name in second if not name.lower().endswith(_IN_TRANSIT) and not is_hidden(name)]
         moving = {name for name in second if second[name] != first.get(name)}
         return Look(names, moving | {name for name in second if name.lower().endswith(_IN_TRANSIT)}, second)
 

@@ -28,6 +28,10 @@ def home() -> Path:
     return path
 
 
+def is_hidden(path: str) -> bool:
+    return any(part[:1] in ".~" or part == "__MACOSX" for part in path.split("/"))
+
+
 def stamp_of(info: Mapping[str, Any]) -> str:
     return str([info.get(key) for key in ("size", "mtime", "created", "ETag", "LastModified")])
 
@@ -134,13 +138,16 @@ class Location:
         with self._failing_clearly("read"), self.fs.open(self.url, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
-    def read_input(self, limit_bytes: int) -> bytes:
-        """A user's file, refused when it is missing or larger than the limit."""
+    def require_file(self) -> None:
         kind = self.kind()
         if kind is None:
             raise InputError(f"{self}: no such file; check the path")
         if kind == "directory":
             raise InputError(f"{self}: this is a folder; give the file inside it")
+
+    def read_input(self, limit_bytes: int) -> bytes:
+        """A user's file, refused when it is missing or larger than the limit."""
+        self.require_file()
         with self.reader() as stream:
             content = stream.read(limit_bytes + 1)
         if len(content) > limit_bytes:

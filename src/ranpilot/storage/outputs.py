@@ -1,10 +1,10 @@
 """Writing results over earlier ones, without destroying what someone has edited or put there."""
 
-import hashlib
 import json
 from collections.abc import Collection, Mapping
 
 from ranpilot.errors import InputError
+from ranpilot.storage.digests import sha256
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 
@@ -19,10 +19,9 @@ def _digests(folder: Location) -> dict[str, list[str]]:
         return {}
 
 
-def require_untouched(folder: Location, names: Collection[str]) -> None:
+def _require_untouched(folder: Location, names: Collection[str], digests: Mapping[str, list[str]]) -> None:
     if folder.kind() != "directory":
         return
-    digests = _digests(folder)
     for name in names:
         if (kind := (folder / name).kind()) and (
             kind != "file" or (folder / name).sha256() not in digests.get(name, ())
@@ -36,9 +35,9 @@ def require_untouched(folder: Location, names: Collection[str]) -> None:
 def write_outputs(folder: Location, contents: Mapping[str, bytes]) -> list[Location]:
     """The last file is removed first and written last, so that where it is, the rest is whole."""
     with sole_writer(folder):
-        require_untouched(folder, contents)
         digests = _digests(folder)
-        new = {name: [hashlib.sha256(content).hexdigest()] for name, content in contents.items()}
+        _require_untouched(folder, contents, digests)
+        new = {name: [sha256(content)] for name, content in contents.items()}
         # Both the old and the new content are ours until all is written, should the run be killed in between.
         (folder / WRITTEN).write(
             json.dumps(digests | {name: digests.get(name, []) + new[name] for name in new}).encode()

@@ -31,9 +31,6 @@ class Route:
 
     cells: Cells
     is_listed: Flags
-    drive: Indices
-    row: Indices
-    """Where each point came from."""
     starts_a_run: Flags
     longitude: Floats
     latitude: Floats
@@ -48,7 +45,7 @@ class Route:
     """Drives that were made at other settings than the last one."""
 
     def __len__(self) -> int:
-        return len(self.row)
+        return len(self.longitude)
 
     @property
     def has_neighbors(self) -> Flags:
@@ -113,7 +110,7 @@ def _thinned(tests: Sequence[DriveTest], rows: list[Indices]) -> list[Indices]:
     return [part[(rng.random(len(part) // RUN_S + 1) < share)[np.arange(len(part)) // RUN_S]] for part in rows]
 
 
-def _points(number: int, driven: Driven, rows: Indices, numbers: Indices, columns: int) -> dict[str, Any]:
+def _points(driven: Driven, rows: Indices, numbers: Indices, columns: int) -> dict[str, Any]:
     drive, margins = driven.test.drive, driven.test.co_channel(driven.test.drive, rows)
     neighbors = np.where(np.isnan(margins), NO_CELL, drive.neighbors[rows])
     for column in range(1, neighbors.shape[1]):
@@ -125,8 +122,6 @@ def _points(number: int, driven: Driven, rows: Indices, numbers: Indices, column
     bound = np.where(has_room, np.fmin(weakest, quantile(weakest[listed > 0], 0.05)), weakest)
     padding = (0, 0), (0, columns - neighbors.shape[1])
     return {
-        "drive": np.full(len(rows), number),
-        "row": rows,
         "starts_a_run": np.diff(drive.time_s[rows], prepend=-np.inf) > MAX_STEP_S,
         "longitude": drive.longitude[rows],
         "latitude": drive.latitude[rows],
@@ -148,7 +143,7 @@ def pool(drives: Sequence[Driven]) -> Route:
         _thinned(tests, [_usable_rows(drives[index]) for index in kept]),
         max(t.drive.neighbors.shape[1] for t in tests),
     )
-    parts = [_points(index, drives[index], part, kept[index], columns) for index, part in zip(kept, rows, strict=True)]
+    parts = [_points(drives[index], part, kept[index], columns) for index, part in zip(kept, rows, strict=True)]
     columns_of_all: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     left_out = [drive.name for index, drive in enumerate(drives) if index not in kept]
     return Route(*cell_list.whole(), **columns_of_all, left_out=left_out)

@@ -67,9 +67,7 @@ class Journal:
         try:
             (self._folder / name).write(content, exclusive=True)
         except FileExistsError:
-            # A write whose answer was lost is retried by the client and then meets itself.
-            if (self._folder / name).read() != content:
-                raise StorageError(f"another run is writing {self._folder}; this one has stopped") from None
+            raise StorageError(f"another run is writing {self._folder}; this one has stopped") from None
         item.saved.append(name)
         item.unsaved = []
 

@@ -37,9 +37,7 @@ class Document:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        if (kind := self.location.kind()) != "file":
-            problem = "this is a folder; give the file inside it" if kind else "no such file; check the path"
-            raise InputError(f"{self.location}: {problem}")
+        self.location.require_file()
         try:
             with self.location.reader() as stream:
                 if self.member is None:

@@ -7,7 +7,7 @@ from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.documents import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Document, members
 from ranpilot.drivetest.readers.kinds import kind_by_name, main_file_of
 from ranpilot.errors import InputError
-from ranpilot.storage.location import Location
+from ranpilot.storage.location import Location, is_hidden
 
 Files = dict[TableKind, list[Document]]
 KindOf = Callable[[Document], TableKind | None]
@@ -40,16 +40,12 @@ class _Folder:
     """The name of its `drive.*`."""
 
 
-def _is_hidden(path: str) -> bool:
-    return any(part[:1] in ".~" or part == "__MACOSX" for part in path.split("/"))
-
-
 def documents_in(folder: Location, names: Sequence[str], survey: Survey) -> dict[str, Document]:
     """An archive counts as a folder. Hidden files and ranpilot's own reports are passed over."""
     reports = tuple(name.removesuffix(REPORT_MARKER) for name in names if name.endswith(f"/{REPORT_MARKER}"))
     found = {}
     for name in names:
-        if _is_hidden(name) or name.startswith(reports):
+        if is_hidden(name) or name.startswith(reports):
             continue
         if not name.lower().endswith(".zip"):
             found[name] = Document(folder / name)
@@ -107,7 +103,7 @@ def survey_documents(top_name: str, documents: Mapping[str, Document], kind_of: 
     folders: dict[str, _Folder] = {}
     for name, document in documents.items():
         path, _, filename = name.rpartition("/")
-        if not _is_hidden(name) and (why := _sort(folders.setdefault(path, _Folder()), filename, document, kind_of)):
+        if not is_hidden(name) and (why := _sort(folders.setdefault(path, _Folder()), filename, document, kind_of)):
             survey.unused[name] = why
     names_its_logs = any(folder.own_log for folder in folders.values())
     for path, folder in folders.items():

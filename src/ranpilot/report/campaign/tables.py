@@ -136,8 +136,8 @@ def _disagreements(ranked: list[ArmSummary], objective: Objective) -> list[str]:
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before quoting the ranking."""
     ranked = [arm for arm in _in_rank_order(summary) if arm.rank]
-    failing, objective, notes = summary.always_failing, summary.objective, []
-    notes += _disagreements(ranked, objective)
+    failing, objective = summary.always_failing, summary.objective
+    notes = _disagreements(ranked, objective)
     if not ranked:
         notes.append("No arm meets the constraint, so none is ranked.")
     if failing.feasible and (not ranked or objective.sign * (failing.objective_value - ranked[0].objective_value) <= 0):
