@@ -66,6 +66,12 @@ def frontier_plot(summary: Summary, landscape: Landscape, save: Callable[["Figur
                 linestyle="",
                 label=arm.name,
             )
+        # The points set the view, since an interval over few episodes can reach far past what is possible.
+        for set_limits, values, own in (
+            (axes.set_xlim, constant[0], [arm.objective_value for arm in summary.arms]),
+            (axes.set_ylim, constant[1], [constraint.threshold, *(arm.constraint_value for arm in summary.arms)]),
+        ):
+            set_limits(0, 1.1 * max(*values, *own) or 1)
         axes.set(xlabel=str(objective).replace("_", " "), ylabel=str(constraint).replace("_", " "))
         axes.set_title("Objective against constraint (hollow: infeasible; bars: 95% intervals)")
         figure.legend(loc="outside right upper", frameon=False)
