@@ -1,6 +1,7 @@
 import json
 import sys
 import threading
+from functools import partial
 
 import httpx2
 import pytest
@@ -145,28 +146,32 @@ def test_a_model_that_gives_no_reply_leaves_the_rankers_answers_and_status_1(mod
     assert (attempt["detail"], attempt["request"]["form"]["call"]) == ("HTTP 500: out of memory", "tool")
 
 
-def test_a_new_run_asks_again_and_a_failed_one_leaves_no_results_that_look_finished(
-    prefect_server, model_server, tmp_path
-):
-    entries, out = simulated(2), tmp_path / "result"
+def test_a_new_run_asks_the_sandbox_and_the_model_again(prefect_server, model_server, tmp_path):
+    entries = simulated(2)
     model_server.behaviour = reviewing(lambda output: output["prediction"])
-    flags = ["--input", write(tmp_path / "in.json", as_placeholders(entries)), "--server-option", "attempts=1"]
+    flags = ["--input", write(tmp_path / "in.json", as_placeholders(entries))]
     flags += ["--model-url", f"{model_server.url}/v1", "--model_name", "m"]
     with sandbox_server(entries) as sandbox:
         for runs in (1, 2):
             ranpilot(*flags, "--server_url", sandbox.url, command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
-            assert (len([call for call in sandbox.calls if call[0]]), len(model_server.requests)) == (
-                10 * runs,
-                4 * runs,
-            )
-    ranpilot(*flags, "--server_url", sandbox.url, command=RUN_PY, cwd=tmp_path, status=2)
+            table_calls = [call for call in sandbox.calls if call[0]]
+            assert (len(table_calls), len(model_server.requests)) == (10 * runs, 4 * runs)
+
+
+def test_a_failed_run_leaves_no_results_that_look_finished_and_loses_none(prefect_server, tmp_path):
+    entries, out = simulated(2), tmp_path / "result"
+    run = partial(ranpilot, "--no-llm", command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
+    run("--input", write(tmp_path / "first.json", entries))
+    unreachable = ["--server_url", f"http://127.0.0.1:{free_port()}", "--server-option", "attempts=1"]
+    run("--input", write(tmp_path / "second.json", as_placeholders(simulated(2, seed=12))), *unreachable, status=2)
     assert [path.name for path in out.iterdir()] == ["earlier-results"]
     assert (out / "earlier-results/results.csv").read_text() == expected_csv(entries)
-
-    flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--out", "models/model_v4_bundle.pkl"]
-    ranpilot(
-        *flags, "--folds", 2, command=[sys.executable, str(ROOT / "train.py")], cwd=tmp_path, env=prefect_server.env
-    )
-    result = ranpilot("--input", "train.json", "--no-llm", command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
-    assert "Bundle: models/model_v4_bundle.pkl" in result.stdout
+    run("--input", "first.json")
     assert sorted(path.name for path in out.iterdir()) == ["results.csv", "runtime.json", "traces.json"]
+
+
+def test_run_py_takes_the_bundle_that_train_py_wrote(prefect_server, tmp_path):
+    run = partial(ranpilot, cwd=tmp_path, env=prefect_server.env)
+    flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--out", "models/model_v4_bundle.pkl"]
+    run(*flags, "--folds", 2, command=[sys.executable, str(ROOT / "train.py")])
+    assert "Bundle: models/model_v4_bundle.pkl" in run("--input", "train.json", "--no-llm", command=RUN_PY).stdout
