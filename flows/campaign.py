@@ -71,7 +71,8 @@ def conduct(setup: Setup, compute: Compute, engine: Engine, cache: Cache) -> Cam
     """The tasks of one campaign, for this flow and for a suite."""
     terms = setup.contract
     with open_campaign(setup, try_model(Sealed(setup)), engine, cache) as run:
-        simulate_slots(compute, Sealed(terms), Sealed(run.missing_slots()), engine, run.cache.put)
+        missing = Sealed(run.missing_slots())
+        simulate_slots(compute, Sealed(terms), missing, engine, run.cache.put, meanwhile=run.load_libraries)
         if not terms.uses_decoder:
             compute.close()
         prepare_supervisors(run)

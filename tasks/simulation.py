@@ -37,6 +37,7 @@ def simulate_slots(
     engine: Engine,
     receive: Callable[[Slot, OutcomeTable], None],
     calibration: Calibration | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> None:
     """Hand each slot's table to `receive` as its chunk finishes. With no slots, no cluster starts."""
     contract, slots = terms.value, wanted.value
@@ -45,7 +46,7 @@ def simulate_slots(
     with progress("Simulation", len(slots)) as advance:
         jobs = plan_jobs(contract, slots, engine.device, compute.start_simulating(engine, contract.link), calibration)
         calls = ({"chunk": index, "job": job.model_dump_json()} for index, job in enumerate(jobs))
-        for index, tables in compute.map(simulate_chunk, calls):
+        for index, tables in compute.map(simulate_chunk, calls, meanwhile=meanwhile):
             for slot, table in zip(jobs[index].slots, tables, strict=True):
                 receive(slot, OutcomeTable.model_validate_json(table))
             advance(len(tables))

@@ -9,19 +9,24 @@ from ranpilot.agent.settings import ModelSettings
 from ranpilot.api.running import Announce, PathLike, model_settings, path_text, run_flow, unless_block
 from ranpilot.campaign.analysis.compare import compare
 from ranpilot.campaign.analysis.summary import Summary
+from ranpilot.campaign.contract import Contract
 from ranpilot.campaign.evidence.header import ProviderRecord
 from ranpilot.campaign.evidence.replay import ReplayReport, check_replay, recorded_device, require_same_draws
 from ranpilot.campaign.evidence.verify import Evidence, verify
 from ranpilot.campaign.evidence.writer import check_output
 from ranpilot.campaign.loading import contract_data, load_contract, load_prompt
 from ranpilot.campaign.objects import SupervisorLike, with_objects
+from ranpilot.campaign.outcome_tables import SlotCache
 from ranpilot.campaign.session import CampaignResult, Setup
+from ranpilot.campaign.slots import plan_slots
 from ranpilot.errors import IncompleteError, InputError, VerificationError
-from ranpilot.link.engine import DeviceRequest, describe_engine
+from ranpilot.link.engine import DeviceRequest, Engine, describe_engine
 from ranpilot.link.policies import Policy
 from ranpilot.link.settings import machine_memory_bytes
 from ranpilot.plugins import providing
 from ranpilot.report.campaign.html import campaign_report
+from ranpilot.runtime.workers import HeadStart
+from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.storage.workspace import Workspace, fresh_folder
 
@@ -90,6 +95,12 @@ def _view(result: CampaignResult) -> CampaignView:
     return CampaignView(result.folder, result.manifest_sha256, result.summary, result.model)
 
 
+def head_start_for(contract: Contract, engine: Engine, cache: Cache) -> HeadStart | None:
+    """Slots are simulated in order, so the last one tells whether there is work for a cluster."""
+    has_work = contract.uses_decoder or SlotCache(cache, contract, engine).missing(plan_slots(contract)[-1][-1:])
+    return HeadStart.for_simulation(engine, contract.link) if has_work else None
+
+
 def run_campaign(
     contract: PathLike | Mapping[str, Any] = "tutorial",
     *,
@@ -129,16 +140,16 @@ def run_campaign(
     if supervisors or policies:
         data = contract_data(source, workspace) if isinstance(source, str) else source
         source, objects = with_objects(data, policies or {}, supervisors or {})
+    head_start = None
     with providing(objects):
         if storage is None:
-            terms = load_contract(source, workspace)
+            terms, slots = load_contract(source, workspace), workspace.cache("slots")
             if cluster is None:
                 terms.link.require_fit(
                     machine_memory_bytes(), f"{source}: link." if isinstance(source, str) else "link."
                 )
-                describe_engine(sim_device)
+                head_start = head_start_for(terms, describe_engine(sim_device), slots)
             folder = folder or fresh_folder("campaigns", terms.name)
-            workspace.cache("slots")
             text = load_prompt(path_text(prompt), workspace, terms)
             check_output(workspace.locate(folder), terms)
             if model_block is None:
@@ -147,6 +158,7 @@ def run_campaign(
             result = run_flow(
                 "campaign",
                 announce,
+                head_start,
                 contract=source,
                 out=folder,
                 model=unless_block(settings, ModelSettings(), model_block, "--model-block"),
@@ -197,14 +209,16 @@ def replay_campaign(
     if isinstance(policies, Mapping):
         _, objects = with_objects({"actions": {"policies": []}}, policies, {})
     trusted, target = list(objects or policies), path_text(out) or fresh_folder("replays", "replay")
+    head_start = None
     with providing(objects):
         if storage is None:
             evidence = verify(Location.of(folder))
             check_replay(evidence, Location.of(target), trusted)
             if cluster is None:
-                require_same_draws(evidence, describe_engine(recorded_device(evidence)))
+                require_same_draws(evidence, engine := describe_engine(recorded_device(evidence)))
+                head_start = HeadStart.for_simulation(engine, evidence.header.contract.link)
         where = {"evidence": path_text(folder), "out": target, "storage": storage, "cluster": cluster}
-        report: ReplayReport = run_flow("replay", announce, policies=trusted, **where)
+        report: ReplayReport = run_flow("replay", announce, head_start, policies=trusted, **where)
     return report
 
 

@@ -3,11 +3,13 @@
 import importlib
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any, TypeAlias, TypeVar, overload
 
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
 from ranpilot.records import Record, parse
+from ranpilot.runtime.workers import HeadStart
 
 R = TypeVar("R", bound=Record)
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -41,16 +43,22 @@ def quieten_prefect() -> None:
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
 
 
-def run_flow(name: str, announce: Announce | None, /, **parameters: Any) -> Any:
+def run_flow(name: str, announce: Announce | None, head_start: HeadStart | None = None, /, **parameters: Any) -> Any:
     """Run `ranpilot.flows.<name>.<name>`, starting and stopping whatever it needs."""
     quieten_prefect()
     from ranpilot.runtime.local_api import prefect_api
 
-    def load() -> Any:
-        return getattr(importlib.import_module(f"ranpilot.flows.{name}"), name)
+    module = f"ranpilot.flows.{name}"
 
-    with prefect_api(announce or (lambda link: None), preload=load):
+    def preload() -> None:
+        if head_start:
+            from ranpilot.runtime.local_cluster import started_early
+
+            early.enter_context(started_early(head_start, module))
+        importlib.import_module(module)
+
+    with ExitStack() as early, prefect_api(announce or (lambda link: None), preload):
         from ranpilot.runtime.flow_run import watched
 
         with watched():
-            return load()(**parameters)
+            return getattr(importlib.import_module(module), name)(**parameters)

@@ -109,7 +109,7 @@ def plan_jobs(
 ) -> list[SimulationJob]:
     """Chunks of a few seconds' work: long beside Dask's cost per task, short enough that a kill loses little."""
     link = contract.link
-    tones_per_chunk = 2**27 if device == "cuda" else 2**24
+    tones_per_chunk = 2**27 if device == "cuda" else 2**25
     size = tones_per_chunk // (link.trajectories * link.allocation_states * link.fft_size)
     size = max(1, min(size, 64, -(-len(slots) // workers)))
     digests, carried = plugin_digests(contract.actions), pack_objects(contract.actions.custom_policies.values())

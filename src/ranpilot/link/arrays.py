@@ -1,5 +1,6 @@
 """The few operations that NumPy and torch share but the array API lacks."""
 
+import math
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -19,17 +20,35 @@ def gain(x: Array) -> Array:
 
 
 def tone_sum(x: Array, y: Array | None = None) -> Array:
-    """The sum of `x`, or of `x * y`, along the last axis. NumPy's dot product is five times as fast as its sum."""
+    """The sum of `x`, or of `x * y`, along the last axis. NumPy's products are far faster than its sum."""
     if is_torch_array(x):
         return (x if y is None else x * y).sum(dim=-1)
-    return np.vecdot(x, np.ones(x.shape[-1], x.dtype) if y is None else y)
+    if y is None:
+        return (x.reshape(-1, x.shape[-1]) @ np.ones(x.shape[-1], x.dtype)).reshape(x.shape[:-1])
+    return np.vecdot(x, y)
+
+
+def running_sum(x: Array) -> Array:
+    """Along the last axis of [state, tone]. NumPy adds one number at a time, so groups of tones go through BLAS."""
+    if is_torch_array(x):
+        return x.cumsum(dim=-1)
+    size = math.gcd(x.shape[-1], 16)
+    groups = (x.reshape(-1, size) @ np.triu(np.ones((size, size), x.dtype))).reshape(len(x), -1, size)
+    earlier = groups[:, :-1, -1].cumsum(axis=-1)
+    total = groups.reshape(x.shape)
+    total[:, size:] += earlier.repeat(size, axis=-1)
+    return total
 
 
 def raise_to(x: Array, floor: float) -> Array:
-    """Lift values below a floor, in place. NumPy vectorises the maximum against a row, but not against a scalar."""
+    """Lift values below a floor, in place. NumPy vectorises the maximum against an array, but not against a scalar."""
     if is_torch_array(x):
         return x.clamp_(min=floor)
-    return np.maximum(x, np.full(x.shape[-1], floor, x.dtype), out=x)
+    return np.maximum(x, np.full(x.shape[-2:], floor, x.dtype), out=x)
+
+
+def invert_in_place(x: Array) -> Array:
+    return x.reciprocal_() if is_torch_array(x) else np.divide(1, x, out=x)
 
 
 def log2_in_place(x: Array) -> Array:

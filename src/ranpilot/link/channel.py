@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from ranpilot.link.settings import LinkSettings, Seeds
 
 # Sionna's seed is process-wide, so draws take turns.
 _SEED_LOCK = threading.Lock()
+_KERAS_HOOK = "keras.src.optimizers"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def load_sionna() -> Any:
     with _SEED_LOCK, open(os.devnull, "wb") as sink:  # noqa: PTH123
         terminal = os.dup(2)
         os.dup2(sink.fileno(), 2)
+        # TensorFlow loads Keras, which takes a second and 110 MB, unless this import fails. It still does so on use.
+        sys.modules.setdefault(_KERAS_HOOK, None)  # type: ignore[arg-type]
         try:
             import sionna.phy
 
@@ -85,6 +89,8 @@ def load_sionna() -> Any:
 
                 tf.config.list_logical_devices()
         finally:
+            if sys.modules[_KERAS_HOOK] is None:
+                del sys.modules[_KERAS_HOOK]
             os.dup2(terminal, 2)
             os.close(terminal)
     return sionna.phy

@@ -74,6 +74,7 @@ def installed_version(*distributions: str) -> str | None:
     return None
 
 
+@cache
 def sionna_version() -> str | None:
     return installed_version("sionna-no-rt", "sionna")
 

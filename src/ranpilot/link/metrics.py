@@ -4,7 +4,7 @@ import math
 
 from array_api_compat import array_namespace
 
-from ranpilot.link.arrays import Array, erfc, log2_in_place, quantiles, tone_sum
+from ranpilot.link.arrays import Array, erfc, invert_in_place, log2_in_place, quantiles, tone_sum
 from ranpilot.link.settings import PublicSettings
 from ranpilot.records import Record
 
@@ -43,7 +43,7 @@ def state_statistics(power: Array, snr_per_power: Array) -> Array:
     # One buffer holds 1 + SNR, then its inverse, then the logarithm of that: memory traffic is most of the cost.
     buffer = power * snr_per_power
     buffer += 1
-    buffer **= -1
+    invert_in_place(buffer)
     dispersion = (1 - tone_sum(buffer, buffer) / tones) * LOG2_E**2
     capacity = tone_sum(log2_in_place(buffer)) / -tones
     least_power = xp.broadcast_to(xp.min(power, axis=(1, 2))[:, None], capacity.shape)

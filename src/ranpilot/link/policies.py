@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from array_api_compat import array_namespace, device
 
-from ranpilot.link.arrays import Array, leading_true, raise_to, tone_sum
+from ranpilot.link.arrays import Array, leading_true, raise_to, running_sum, tone_sum
 from ranpilot.link.constellation import mercury_fill
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
 from ranpilot.link.wiener import predict
@@ -23,7 +23,7 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
     floor -= ordered[:, :1]
     needed = ordered - ordered[:, :1]
-    filled = xp.cumulative_sum(needed, axis=-1)
+    filled = running_sum(needed)
     # Tone m gets power once the total exceeds what it takes to fill the lower tones up to its floor.
     needed *= xp.arange(1, tones + 1, dtype=gains.dtype, device=device(gains))
     needed -= filled

@@ -13,10 +13,10 @@ from ranpilot.link.engine import MAX_THREADS
 
 @dataclass(frozen=True)
 class _Predictor:
-    modes: Array
-    """complex64 [tone, mode]."""
-    weights: Array
-    """[snapshot, mode]."""
+    to_modes: Array
+    """complex64 [snapshot and tone, mode]: from a state's history to each mode's predicted coefficient."""
+    to_tones: Array
+    """complex64 [mode, tone]."""
     error_variance: Array
     """[tone]."""
 
@@ -39,15 +39,16 @@ def _predictor(start: RunStart) -> _Predictor:
     target = like(ahead, signal)[:, None]
     filters = target * signal / (like(spectrum.clip(min=0), signal)[:, None] * signal + noise)
     error = (signal * (1 - xp.sum(filters * target, axis=0))).clip(min=0)
+    weights = like(basis, signal) @ xp.astype(filters, xp.float32)
     return _Predictor(
-        modes=xp.astype(modes, xp.complex64),
-        weights=like(basis, signal) @ xp.astype(filters, xp.float32),
+        to_modes=xp.astype(xp.reshape(weights[:, None] * xp.conj(modes), (-1, modes.shape[1])), xp.complex64),
+        to_tones=xp.astype(modes.T, xp.complex64),
         error_variance=xp.astype(gain(modes) @ error, xp.float32),
     )
 
 
 def predict(csi: ObservedCsi) -> tuple[Array, Array]:
     """The predicted channel's gain [state, tone] at transmission, and the variance [tone] of its error."""
-    xp, predictor, (states, snapshots, tones) = array_namespace(csi.history), _predictor(csi.start), csi.history.shape
-    coefficients = xp.reshape(xp.reshape(csi.history, (-1, tones)) @ xp.conj(predictor.modes), (states, snapshots, -1))
-    return gain(xp.sum(coefficients * predictor.weights, axis=1) @ predictor.modes.T), predictor.error_variance
+    xp, predictor = array_namespace(csi.history), _predictor(csi.start)
+    coefficients = xp.reshape(csi.history, (csi.history.shape[0], -1)) @ predictor.to_modes
+    return gain(coefficients @ predictor.to_tones), predictor.error_variance

@@ -4,6 +4,7 @@ It serves a loopback socket that its parent has bound, and ends when its standar
 however the parent dies.
 """
 
+import asyncio
 import gc
 import os
 import socket
@@ -20,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ranpilot.runtime.history import keep_house
 
-GRACE_S = 5
+BACKLOG_WAIT_S, GRACE_S = 5, 10
 # The password stays in the URL's fragment, which the browser never sends, and goes where Prefect's UI looks for it.
 SIGN_IN_PAGE = """<!doctype html><title>ranpilot</title><script>
 localStorage.setItem("prefect-password", btoa(location.hash.slice(1)));
@@ -46,6 +47,16 @@ def guarded(app: ASGIApp, port: int) -> ASGIApp:
     return serve
 
 
+async def _work_off_backlog() -> None:
+    """Prefect's services store what they hold as they stop, but drop the messages that are still queued for them."""
+    from prefect.server.utilities.messaging.memory import METRICS
+
+    give_up, published = time.monotonic() + BACKLOG_WAIT_S, None
+    while time.monotonic() < give_up and published != sum(topic["consumed"] for topic in METRICS.values()):
+        published = sum(topic["published"] for topic in METRICS.values())
+        await asyncio.sleep(0.05)
+
+
 def main(descriptor: int) -> None:
     listener = socket.socket(fileno=descriptor)
     origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -59,7 +70,8 @@ def main(descriptor: int) -> None:
         os._exit(0)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    gc.set_threshold(100_000)
+    # Nothing that the start makes is garbage, and searching it for some would take a third of the time.
+    gc.disable()
     from prefect.server.api.server import create_app
 
     # Two first starts at once would both migrate the database and copy the UI's files.
@@ -70,9 +82,15 @@ def main(descriptor: int) -> None:
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             start_lock.release()
+            gc.freeze()
+            gc.enable()
             threading.Thread(
                 target=keep_house, args=(origin, os.environ["PREFECT_SERVER_API_AUTH_STRING"]), daemon=True
             ).start()
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            await _work_off_backlog()
+            await super().shutdown(sockets)
 
     app = guarded(create_app(final=True), listener.getsockname()[1])
     servers.append(Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)))

@@ -1,9 +1,8 @@
 """Running Prefect tasks on Dask: which workers get them, how many at once, and what happens when a worker is lost."""
 
-import gc
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -15,13 +14,12 @@ from ranpilot.blocks.dask_cluster import DaskCluster
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.link.engine import DeviceRequest, Engine, describe_engine
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
+from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 
 if TYPE_CHECKING:
     from prefect_dask.task_runners import DaskTaskRunner
-
-    from ranpilot.runtime.local_cluster import LocalWorkers
 
 T = TypeVar("T")
 POLL_S = 0.02
@@ -66,12 +64,12 @@ class Compute:
     def is_local(self) -> bool:
         return not self._cluster.address
 
-    def start(self, local: "LocalWorkers | None" = None) -> "DaskTaskRunner":
+    def start(self, local: LocalWorkers | None = None) -> "DaskTaskRunner":
         """Connect to the existing cluster, or start `local`, unless that has been done."""
         if self._runner is None:
             from prefect_dask.task_runners import DaskTaskRunner
 
-            from ranpilot.runtime.local_cluster import LocalWorkers, local_cluster
+            from ranpilot.runtime.local_cluster import local_cluster
 
             if self.is_local:
                 runner = DaskTaskRunner(
@@ -81,11 +79,9 @@ class Compute:
                 runner = DaskTaskRunner(address=self._cluster.address, client_kwargs={"timeout": 10})
             self._runner = self._stack.enter_context(runner)
             try:
-                client = runner.client
+                _ = runner.client
             except (OSError, ValueError) as error:
                 raise InputError(f"no Dask scheduler answers at {self._cluster.address}: {error}") from None
-            if self.is_local:
-                client.run(gc.set_threshold, *gc.get_threshold())
         return self._runner
 
     def _workers(self) -> dict[str, Any]:
@@ -154,8 +150,6 @@ class Compute:
 
     def start_simulating(self, engine: Engine, link: LinkSettings) -> int:
         """Returns the number of workers."""
-        from ranpilot.runtime.local_cluster import LocalWorkers
-
         self.start(LocalWorkers.for_simulation(engine, link) if self.is_local else None)
         return max(1, len(self.eligible()))
 
@@ -177,9 +171,16 @@ class Compute:
         return _InFlight(index, parameters, future, frozenset(routing.get("workers", ())))
 
     def map(
-        self, task: Task[..., T], calls: Iterable[dict[str, Any]], at_once: int | None = None
+        self,
+        task: Task[..., T],
+        calls: Iterable[dict[str, Any]],
+        at_once: int | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Iterator[tuple[int, T]]:
-        """Yield each call's index and result as it finishes. Any failure raises, so no flow ends Completed over one."""
+        """Yield each call's index and result as it finishes. Any failure raises, so no flow ends Completed over one.
+
+        `meanwhile` runs once, when the workers have their first calls.
+        """
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
 
@@ -192,6 +193,9 @@ class Compute:
                     flying.append(self._submit(task, *call))
                 if not flying:
                     return
+                if meanwhile:
+                    meanwhile()
+                    meanwhile = None
                 time.sleep(POLL_S)
                 if time.monotonic() - checked > WORKER_CHECK_S:
                     checked = time.monotonic()

@@ -9,9 +9,8 @@ import secrets
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,8 @@ def configured_api() -> str | None:
 def prefect_api(announce: Callable[[str], None], preload: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Run flows against the configured API, else this home's dashboard, else a server of their own.
 
-    `announce` receives the dashboard's address, whose fragment holds any password.
+    `announce` receives the dashboard's address, whose fragment holds any password. `preload` runs while a server
+    of their own is starting.
     """
     if url := configured_api():
         from prefect.settings import get_current_settings
@@ -58,6 +58,10 @@ def prefect_api(announce: Callable[[str], None], preload: Callable[[], object] =
         announce(get_current_settings().ui_url or url.removesuffix("/api"))
         yield
         return
+    # Prefect's client follows proxy variables, and a proxy can neither reach our server nor be given its password.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if "127.0.0.1" not in exempt.split(",") and exempt != "*":
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,{exempt}".rstrip(",")
     with running_dashboard() as shared, _pointed_at(shared) if shared else private_api(preload) as server:
         announce(server.sign_in_link)
         yield
@@ -83,19 +87,18 @@ def private_api(preload: Callable[[], object] = lambda: None, port: int = 0) -> 
             cwd=folder,
             start_new_session=True,
         )
-    client = httpx2.Client(base_url=f"{origin}/api", auth=("ranpilot", password.partition(":")[2]), trust_env=False)
     try:
         preload()
         try:
-            client.get("/health", timeout=START_TIMEOUT_S).raise_for_status()
+            auth = "ranpilot", password.partition(":")[2]
+            httpx2.get(f"{origin}/api/health", auth=auth, timeout=START_TIMEOUT_S, trust_env=False).raise_for_status()
         except httpx2.HTTPError:
             raise RanpilotError(f"the local Prefect server did not start; see {log}") from None
-        with _settling(client), _pointed_at(Server.of(origin, password, server.pid)) as started:
+        with _pointed_at(Server.of(origin, password, server.pid)) as started:
             yield started
     finally:
-        client.close()
         try:
-            server.communicate(timeout=10)
+            server.communicate(timeout=15)
         finally:
             server.kill()
 
@@ -129,10 +132,6 @@ def _pointed_at(server: Server) -> Iterator[Server]:
         settings.PREFECT_API_KEY: None,
         settings.PREFECT_UI_URL: origin,
     }
-    # Prefect's client follows proxy variables, and a proxy can neither reach this server nor be given its password.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    if "127.0.0.1" not in exempt.split(",") and exempt != "*":
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,{exempt}".rstrip(",")
     with settings.temporary_settings(updates):
         try:
             yield server
@@ -147,18 +146,3 @@ def _send_what_is_queued() -> None:
 
     for worker in (APILogWorker, EventsWorker):
         worker.drain_all(timeout=SETTLE_TIMEOUT_S)
-
-
-@contextmanager
-def _settling(client: httpx2.Client) -> Iterator[None]:
-    """On the way out, wait until the server has stored what the flow sent: it records tasks in batches."""
-    try:
-        yield
-    finally:
-        give_up, last, since = time.monotonic() + SETTLE_TIMEOUT_S, None, time.monotonic()
-        ended = {"task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}}
-        with suppress(httpx2.HTTPError):
-            while time.monotonic() < give_up and time.monotonic() - since < 1.3:
-                if (count := client.post("/task_runs/count", json=ended).text) != last:
-                    last, since = count, time.monotonic()
-                time.sleep(0.1)

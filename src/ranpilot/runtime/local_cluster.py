@@ -1,45 +1,23 @@
 """The Dask process cluster that a flow starts for itself."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing import resource_tracker
 
 import dask
-from distributed import Nanny, Scheduler, SpecCluster
+from distributed import Nanny, Scheduler, SpecCluster, Worker, WorkerPlugin
 from distributed.security import Security
 
-from ranpilot.link.engine import Engine, cores, gpus
-from ranpilot.link.settings import LinkSettings, machine_memory_bytes
-
-CORES_PER_SIMULATION = 4
-
-
-@dataclass(frozen=True)
-class LocalWorkers:
-    count: int
-    threads: int = 1
-    """Tasks that each worker runs at once."""
-    cores_each: int = 1
-    one_gpu_each: bool = False
-
-    @classmethod
-    def for_simulation(cls, engine: Engine, link: LinkSettings) -> "LocalWorkers":
-        """One worker a GPU, else as many as cores and memory justify."""
-        if engine.device == "cuda":
-            return cls(len(gpus()), cores_each=max(1, cores() // len(gpus())), one_gpu_each=True)
-        fit = int(0.6 * machine_memory_bytes() / link.peak_memory_bytes())
-        count = max(1, min(cores() // CORES_PER_SIMULATION, fit, 8))
-        return cls(count, cores_each=max(1, cores() // count))
-
-    @classmethod
-    def for_chunks(cls, chunks: int, threads: int = 1) -> "LocalWorkers":
-        """For single-threaded work, and threads for tasks that wait on a network."""
-        return cls(max(1, min(chunks, cores(), 16)), threads)
+from ranpilot.runtime.workers import HeadStart, LocalWorkers
 
 
 @contextmanager
@@ -57,8 +35,45 @@ def _main_script_hidden() -> Iterator[None]:
         main.update(hidden)
 
 
+@dataclass(eq=False)
+class _WorkerStart(WorkerPlugin):
+    flow_module: str | None = None
+    warm_up: Callable[[], object] | None = None
+
+    def setup(self, worker: Worker) -> None:
+        # Searching the modules of Prefect and an engine for garbage would cost a second at the start and at the end.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
+        if self.flow_module and self.warm_up:
+            # Before any task is unpacked, since two threads that import one package can meet half way.
+            import_module(self.flow_module)
+            worker.executor.submit(self.warm_up)
+
+
+_EARLY: ContextVar[dict[LocalWorkers, tuple[SpecCluster, ExitStack]]] = ContextVar("early_clusters")
+
+
+@contextmanager
+def started_early(head_start: HeadStart, flow_module: str) -> Iterator[None]:
+    """Start a cluster before the flow that will ask for it, so that its workers load while Prefect's server does."""
+    with ExitStack() as stack:
+        stack.callback(_EARLY.reset, _EARLY.set(early := {}))
+        own = stack.enter_context(ExitStack())
+        cluster = own.enter_context(_new_cluster(head_start.workers, _WorkerStart(flow_module, head_start.warm_up)))
+        early[head_start.workers] = cluster, own
+        yield
+
+
 @contextmanager
 def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
+    """One that was started early with these workers, or else a new one. Either stops on the way out."""
+    cluster, stack = _EARLY.get({}).pop(workers, (None, ExitStack()))
+    with stack:
+        yield cluster or stack.enter_context(_new_cluster(workers, _WorkerStart()))
+
+
+@contextmanager
+def _new_cluster(workers: LocalWorkers, start: _WorkerStart) -> Iterator[SpecCluster]:
     """On loopback, with throwaway TLS certificates: whoever can reach a scheduler can run code on it."""
     security = Security.temporary()
     shared = {"security": security, "protocol": "tls://", "host": "127.0.0.1"}
@@ -67,7 +82,8 @@ def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
     for index in range(workers.count):
         gpu = {"CUDA_VISIBLE_DEVICES": visible[index] if visible else str(index)} if workers.one_gpu_each else {}
         options = {"nthreads": workers.threads, "memory_limit": 0, "env": gpu, "silence_logs": logging.CRITICAL}
-        nannies[index] = {"cls": Nanny, "options": shared | options | {"dashboard_address": "127.0.0.1:0"}}
+        options |= {"dashboard_address": "127.0.0.1:0", "plugins": [start]}
+        nannies[index] = {"cls": Nanny, "options": shared | options}
     config = {
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
@@ -76,6 +92,8 @@ def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
             # Dask's default returns freed memory at once, so every large array would be paged in afresh.
             "MALLOC_TRIM_THRESHOLD_": 1 << 28,
             "MALLOC_MMAP_THRESHOLD_": 1 << 25,
+            # Otherwise each thread that comes and goes leaves a heap of its own behind.
+            "MALLOC_ARENA_MAX": 1,
             "OMP_NUM_THREADS": workers.cores_each,
             "MKL_NUM_THREADS": workers.cores_each,
         },

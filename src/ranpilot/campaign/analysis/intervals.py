@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from scipy.special import ndtri, stdtrit
-
 from ranpilot.records import Record
 
 CONFIDENCE = 0.95
@@ -22,6 +20,8 @@ class Interval(Record):
 
 def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
     """Student's t interval for the mean."""
+    from scipy.special import stdtrit
+
     count = len(values)
     mean = math.fsum(values) / count
     if count < 2:
@@ -38,6 +38,8 @@ def paired_interval(first: Sequence[float], second: Sequence[float]) -> Interval
 
 def binomial_interval(errors: int, trials: int) -> Interval:
     """Wilson's."""
+    from scipy.special import ndtri
+
     z = float(ndtri((1 + CONFIDENCE) / 2))
     middle = (errors + z**2 / 2) / (trials + z**2)
     half = z * math.sqrt(errors * (trials - errors) / trials + z**2 / 4) / (trials + z**2)

@@ -1,0 +1,45 @@
+"""How many workers a local cluster has. Nothing here imports Dask."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ranpilot.link.channel import load_sionna
+from ranpilot.link.engine import Engine, cores, gpus
+from ranpilot.link.settings import LinkSettings, machine_memory_bytes
+
+CORES_PER_SIMULATION = 4
+
+
+@dataclass(frozen=True)
+class LocalWorkers:
+    count: int
+    threads: int = 1
+    """Tasks that each worker runs at once."""
+    cores_each: int = 1
+    one_gpu_each: bool = False
+
+    @classmethod
+    def for_simulation(cls, engine: Engine, link: LinkSettings) -> "LocalWorkers":
+        """One worker a GPU, else as many as cores and memory justify."""
+        if engine.device == "cuda":
+            return cls(len(gpus()), cores_each=max(1, cores() // len(gpus())), one_gpu_each=True)
+        fit = int(0.6 * machine_memory_bytes() / link.peak_memory_bytes())
+        count = max(1, min(cores() // CORES_PER_SIMULATION, fit, 8))
+        return cls(count, cores_each=max(1, cores() // count))
+
+    @classmethod
+    def for_chunks(cls, chunks: int, threads: int = 1) -> "LocalWorkers":
+        """For single-threaded work, and threads for tasks that wait on a network."""
+        return cls(max(1, min(chunks, cores(), 16)), threads)
+
+
+@dataclass(frozen=True)
+class HeadStart:
+    """A cluster that a flow is known to need, and what each worker does until it has a task."""
+
+    workers: LocalWorkers
+    warm_up: Callable[[], object]
+
+    @classmethod
+    def for_simulation(cls, engine: Engine, link: LinkSettings) -> "HeadStart":
+        return cls(LocalWorkers.for_simulation(engine, link), load_sionna)
