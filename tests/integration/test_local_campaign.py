@@ -73,13 +73,15 @@ def test_the_dashboard_shows_past_runs_to_its_owner_alone(tutorial):
         assert post("flow_runs/filter", {}, auth=auth, headers={"Host": "site.example"}).status_code == 403
         first_run = post("flow_runs/filter", {"sort": "START_TIME_ASC"}, auth=auth).json()[0]
         of_run = {"flow_runs": {"id": {"any_": [first_run["id"]]}}}
-        tasks = {task["name"]: task["state_type"] for task in post("task_runs/filter", of_run, auth=auth).json()}
+        task_runs = post("task_runs/filter", of_run, auth=auth).json()
+        tasks = {task["name"]: task["state_type"] for task in task_runs}
         artifacts = {item["key"] for item in post("artifacts/filter", of_run, auth=auth).json()}
     finally:
         process.send_signal(signal.SIGINT)
         finish(process)
     assert {f"run {run_id}" for run_id, *_ in run_metrics(tutorial[0])} <= set(tasks)
     assert "simulate chunk 0" in tasks
+    assert (first_run["tags"], [task["name"] for task in task_runs if task["tags"]]) == (["ranpilot"], [])
     assert set(tasks.values()) == {"COMPLETED"}
     assert {"campaign-runs", "campaign-ranking", "campaign-power-against-bler"} <= artifacts
 

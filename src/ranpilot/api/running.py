@@ -58,7 +58,6 @@ def run_flow(name: str, announce: Announce | None, head_start: HeadStart | None 
         importlib.import_module(module)
 
     with ExitStack() as early, prefect_api(announce or (lambda link: None), preload):
-        from ranpilot.runtime.flow_run import watched
+        from ranpilot.runtime.flow_run import run_watched
 
-        with watched():
-            return getattr(importlib.import_module(module), name)(**parameters)
+        return run_watched(getattr(importlib.import_module(module), name), parameters)

@@ -13,6 +13,7 @@ from ranpilot.campaign.contract import Actions, Contract, Metric
 from ranpilot.campaign.slots import Slot
 from ranpilot.errors import InputError, StorageError
 from ranpilot.link.arrays import one_blas_thread
+from ranpilot.link.channel import load_sionna
 from ranpilot.link.engine import MAX_THREADS, Device, Engine, cores
 from ranpilot.link.metrics import Metrics
 from ranpilot.link.outcomes import Action, Calibration, Decoded, OutcomeTable
@@ -53,7 +54,7 @@ class SimulationJob(Record):
         from ranpilot.link.measurement import calibrate
         from ranpilot.link.simulation import simulate
 
-        policies, budgets = self._policies(), self.actions.power_budgets
+        budgets = self.actions.power_budgets
         # Runs side by side keep cores busier than threads within each, but a user's policy need not be safe so.
         is_small = self.link.trajectories * self.link.allocation_states * self.link.fft_size <= SMALL_RUN_TONES
         abreast = min(cores(), MAX_THREADS, len(self.slots)) if is_small and not self.actions.custom_policies else 1
@@ -72,6 +73,7 @@ class SimulationJob(Record):
             )
 
         with _ONE_JOB_AT_A_TIME, one_blas_thread(), ThreadPoolExecutor(abreast) as pool:
+            policies = self._policies()
             calibration = (self.calibration or calibrate(self.link, self.device)) if self.estimates else None
             return list(pool.map(table, self.slots))
 
@@ -79,8 +81,8 @@ class SimulationJob(Record):
         """Those actions at each slot, through the decoder."""
         from ranpilot.link.measurement import measure
 
-        policies = self._policies()
         with _ONE_JOB_AT_A_TIME, one_blas_thread():
+            policies = self._policies()
             return [
                 measure(
                     slot.link(self.link),
@@ -93,6 +95,12 @@ class SimulationJob(Record):
                 )
                 for slot, actions in zip(self.slots, chosen, strict=True)
             ]
+
+
+def load_engine() -> None:
+    """For a worker that awaits its first job."""
+    with _ONE_JOB_AT_A_TIME:
+        load_sionna()
 
 
 def policies_of(actions: Actions, carried: Mapping[str, str] | None = None) -> dict[str, Policy]:

@@ -61,9 +61,9 @@ def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
             import tensorflow as tf
 
             with tf.device("/GPU:0" if device == "cuda" else "/CPU:0"):
-                tdl = _tdl(*model)
+                graph = _tdl_graph(_tdl(*model), size, device)
                 config.seed = seed
-                taps, delays_s = map(np.asarray, tdl(*size))
+                taps, delays_s = map(np.asarray, graph())
     xp = array_namespace(taps)
     tones_hz = like((np.arange(settings.fft_size) - settings.fft_size // 2) * settings.subcarrier_spacing_hz, taps)
     phase = 2 * math.pi * xp.astype(delays_s[0, 0, 0, :, None], xp.float64) * tones_hz
@@ -105,6 +105,14 @@ def _tdl(model: str, delay_spread_s: float, carrier_hz: float, speed_m_s: float,
     )
 
 
+@lru_cache(maxsize=64)
+def _tdl_graph(tdl: Any, size: tuple[int, int, float], device: Device) -> Any:
+    """As a graph, TensorFlow draws the same digits in two thirds of the time. XLA would draw other numbers."""
+    import tensorflow as tf
+
+    return tf.function(lambda: tdl(*size), autograph=False).get_concrete_function()
+
+
 def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
     """`RandomState(seed).standard_normal(shape)` as float32, which the published figures use.
 
@@ -115,7 +123,7 @@ def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
     pairs = np.empty(((size + 1) // 2, 2), np.float32)
     uniform, done = np.random.RandomState(seed).random_sample, 0
     while done < len(pairs):
-        points = uniform(1 << 16)
+        points = uniform(1 << 17)
         points -= 0.5
         square = points * points
         radius = square[::2] + square[1::2]

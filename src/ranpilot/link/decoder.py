@@ -1,14 +1,16 @@
 """Sionna's 5G chain: LDPC encoder, QAM mapper, APP demapper and belief-propagation decoder, with exact receiver CSI."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ranpilot.link.channel import load_sionna
-from ranpilot.link.engine import Device, engine_name
+from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
 from ranpilot.link.settings import LinkSettings
 
 BATCH = 64
@@ -52,10 +54,21 @@ def block_errors(
     chain = _chain(k, n, settings.bits_per_symbol, settings.decoder_iterations, device)
     # Symbols go on the tones in a fixed random order, so that a fade does not hit one part of the codeword.
     variance = 1 / np.maximum(snr[:, np.random.default_rng(0).permutation(snr.shape[1])], LEAST_SNR, dtype=np.float32)
-    lost = []
-    for first in range(0, len(snr), BATCH):
+
+    def batch(first: int) -> tuple[NDArray[Any], ...]:
         part = np.resize(variance[first : first + BATCH], (BATCH, snr.shape[1]))
         bits = rng.integers(2, size=(BATCH, k)).astype(np.float32)
         noise = rng.standard_normal((*part.shape, 2), np.float32).view(np.complex64)[..., 0] * np.sqrt(part / 2)
-        lost.append((chain(bits, noise, part) != bits).any(axis=1))
+        return bits, noise, part
+
+    def decode(sent: tuple[NDArray[Any], ...]) -> Any:
+        return (chain(*sent) != sent[0]).any(axis=1)
+
+    # XLA keeps little more than one core busy, whereas torch fills them all. The first call compiles, so it is alone.
+    threads = min(cores(), MAX_THREADS) if (engine_name(), device) == ("tensorflow", "cpu") else 1
+    batches = map(batch, range(0, len(snr), BATCH))
+    lost = [decode(next(batches))]
+    with ThreadPoolExecutor(threads) as pool:
+        while wave := list(islice(batches, 64)):
+            lost += pool.map(decode, wave)
     return np.concatenate(lost)[: len(snr)]

@@ -18,7 +18,7 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     """Capacity-maximising power [budget, state, tone] for linear gains [state, tone]. One sort serves all budgets."""
     xp = array_namespace(gains)
     tones = gains.shape[-1]
-    floor = noise_variance / xp.where(gains > GAIN_FLOOR, gains, GAIN_FLOOR)
+    floor = noise_variance / xp.fmax(gains, xp.full_like(gains, GAIN_FLOOR))
     ordered = xp.sort(floor, axis=-1, stable=False)
     # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
     floor -= ordered[:, :1]

@@ -19,7 +19,7 @@ from ranpilot.link.policies import POLICIES, Policy
 from ranpilot.link.settings import LinkSettings, Seeds
 
 POWER_TOLERANCE = 1e-3
-CPU_BLOCK_TONES = 3 << 15
+CPU_BLOCK_TONES = 3 << 16
 
 
 def simulate(

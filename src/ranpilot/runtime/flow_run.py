@@ -4,11 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
-from prefect import Task, get_run_logger, runtime, tags
+from prefect import Flow, Task, get_run_logger, runtime, tags
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
@@ -16,6 +18,7 @@ from prefect.artifacts import (
 )
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.context import TagsContext
 from prefect.settings import PREFECT_FLOWS_HEARTBEAT_FREQUENCY, temporary_settings
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -47,11 +50,20 @@ def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:
     return task.with_options(result_storage=folder, refresh_cache=cache.refresh)
 
 
-@contextmanager
-def watched() -> Iterator[None]:
-    """Flows in here send the heartbeats, and carry the tag, that `ranpilot deploy`'s automation watches."""
+def run_watched(flow: Flow[..., T], parameters: dict[str, Any]) -> T:
+    """Run a flow with the heartbeats, and the tag, that `ranpilot deploy`'s automation watches."""
+    users_tags = TagsContext.get().current_tags
+
+    @wraps(flow.fn)
+    def body(*arguments: Any, **named: Any) -> T:
+        # A tagged task asks the server for a slot before it starts, and waits seconds if the database is busy.
+        with TagsContext(current_tags=users_tags):
+            return flow.fn(*arguments, **named)
+
+    watched = copy(flow)
+    watched.fn = body
     with tags(TAG), temporary_settings({PREFECT_FLOWS_HEARTBEAT_FREQUENCY: HEARTBEAT_S}):
-        yield
+        return cast(T, watched(**parameters))
 
 
 def named_for(parameter: str, otherwise: str = "") -> Callable[[], str]:

@@ -88,6 +88,9 @@ def _new_cluster(workers: LocalWorkers, start: _WorkerStart) -> Iterator[SpecClu
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
+        # Both only feed Dask's dashboard, and each beat interrupts the threads that compute.
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "5s",
         "distributed.nanny.pre-spawn-environ": {
             # Dask's default returns freed memory at once, so every large array would be paged in afresh.
             "MALLOC_TRIM_THRESHOLD_": 1 << 28,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ranpilot.link.channel import load_sionna
+from ranpilot.campaign.outcome_tables import load_engine
 from ranpilot.link.engine import Engine, cores, gpus
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
 
@@ -20,12 +20,15 @@ class LocalWorkers:
 
     @classmethod
     def for_simulation(cls, engine: Engine, link: LinkSettings) -> "LocalWorkers":
-        """One worker a GPU, else as many as cores and memory justify."""
+        """One worker a GPU, else as many as cores and memory justify.
+
+        Jobs take turns in a worker. Its second thread does Prefect's paperwork for the next one meanwhile.
+        """
         if engine.device == "cuda":
-            return cls(len(gpus()), cores_each=max(1, cores() // len(gpus())), one_gpu_each=True)
+            return cls(len(gpus()), 2, cores_each=max(1, cores() // len(gpus())), one_gpu_each=True)
         fit = int(0.6 * machine_memory_bytes() / link.peak_memory_bytes())
         count = max(1, min(cores() // CORES_PER_SIMULATION, fit, 8))
-        return cls(count, cores_each=max(1, cores() // count))
+        return cls(count, 2, cores_each=max(1, cores() // count))
 
     @classmethod
     def for_chunks(cls, chunks: int, threads: int = 1) -> "LocalWorkers":
@@ -42,4 +45,4 @@ class HeadStart:
 
     @classmethod
     def for_simulation(cls, engine: Engine, link: LinkSettings) -> "HeadStart":
-        return cls(LocalWorkers.for_simulation(engine, link), load_sionna)
+        return cls(LocalWorkers.for_simulation(engine, link), load_engine)
