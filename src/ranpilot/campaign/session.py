@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 
 from pydantic import SecretStr
 
@@ -99,12 +98,6 @@ class Campaign:
         episodes = self.evidence.slots_to_store()
         episodes += [slots for training in training_contracts(self.contract) for slots in plan_slots(training)]
         return self.cache.missing(slot for slots in episodes for slot in slots)
-
-    def load_libraries(self) -> None:
-        """Import what the supervisors and the report will need, for a caller that has time to spare."""
-        import_module("matplotlib.figure")
-        if training_contracts(self.contract):
-            import_module("lightgbm")
 
     def _table(self, slot: Slot) -> OutcomeTable:
         own = self.ledger.slots

@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,13 +11,13 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
+from ranpilot.lean_imports import unimportable
 from ranpilot.link.arrays import Array, like, one_blas_thread
 from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
 from ranpilot.link.settings import LinkSettings, Seeds
 
 # Sionna's seed is process-wide, so draws take turns.
 _SEED_LOCK = threading.Lock()
-_KERAS_HOOK = "keras.src.optimizers"
 
 
 @dataclass(frozen=True)
@@ -79,18 +78,16 @@ def load_sionna() -> Any:
     with _SEED_LOCK, open(os.devnull, "wb") as sink:  # noqa: PTH123
         terminal = os.dup(2)
         os.dup2(sink.fileno(), 2)
-        # TensorFlow loads Keras, which takes a second and 110 MB, unless this import fails. It still does so on use.
-        sys.modules.setdefault(_KERAS_HOOK, None)  # type: ignore[arg-type]
         try:
-            import sionna.phy
+            # Through this module TensorFlow would load Keras, for a second and 110 MB. It still does so on use.
+            with unimportable("keras.src.optimizers"):
+                import sionna.phy
 
             if engine_name() == "tensorflow":
                 import tensorflow as tf
 
                 tf.config.list_logical_devices()
         finally:
-            if sys.modules[_KERAS_HOOK] is None:
-                del sys.modules[_KERAS_HOOK]
             os.dup2(terminal, 2)
             os.close(terminal)
     return sionna.phy

@@ -16,6 +16,7 @@ from ranpilot.campaign.observation import Observation
 from ranpilot.campaign.outcome_tables import Landscape, TableSource
 from ranpilot.campaign.slots import Slot, plan_slots
 from ranpilot.campaign.supervisors.base import Recipe, Reset
+from ranpilot.lean_imports import lightgbm_core
 from ranpilot.link.outcomes import Action
 
 Reader = Callable[[Observation], float]
@@ -91,8 +92,7 @@ class _Forecaster:
         bler: NDArray[np.float64],
         shifts_db: NDArray[np.float64],
     ) -> None:
-        import lightgbm
-
+        lightgbm = lightgbm_core()
         self.actions, self.budgets = actions, np.array([action.power_budget for action in actions])
         policies = list(dict.fromkeys(action.policy for action in actions))
         self._policies = np.array([[action.policy == policy for policy in policies] for action in actions])
