@@ -17,7 +17,7 @@ from ranpilot.blocks.storage import open_workspace
 from ranpilot.campaign.loading import load_contract, load_prompt
 from ranpilot.campaign.session import CampaignResult, Setup, open_campaign
 from ranpilot.link.engine import DeviceRequest, Engine
-from ranpilot.report.page import load_plotting
+from ranpilot.report.campaign.html import load_libraries
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import own_folder, short_name
@@ -73,7 +73,7 @@ def conduct(setup: Setup, compute: Compute, engine: Engine, cache: Cache) -> Cam
     terms = setup.contract
     with open_campaign(setup, try_model(Sealed(setup)), engine, cache) as run:
         missing = Sealed(run.missing_slots())
-        simulate_slots(compute, Sealed(terms), missing, engine, run.cache.put, meanwhile=load_plotting)
+        simulate_slots(compute, Sealed(terms), missing, engine, run.cache.put, meanwhile=load_libraries)
         if not terms.uses_decoder:
             compute.close()
         prepare_supervisors(run)

@@ -47,8 +47,9 @@ def raise_to(x: Array, floor: float) -> Array:
     return np.maximum(x, np.full(x.shape[-2:], floor, x.dtype), out=x)
 
 
-def invert_in_place(x: Array) -> Array:
-    return x.reciprocal_() if is_torch_array(x) else np.divide(1, x, out=x)
+def divide_in_place(x: Array, by: Array) -> Array:
+    """The quotient overwrites the divisor."""
+    return by.reciprocal_().mul_(x) if is_torch_array(by) else np.divide(x, by, out=by)
 
 
 def log2_in_place(x: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 
 from array_api_compat import array_namespace
 
-from ranpilot.link.arrays import Array, erfc, invert_in_place, log2_in_place, quantiles, tone_sum
+from ranpilot.link.arrays import Array, divide_in_place, erfc, log2_in_place, quantiles, tone_sum
 from ranpilot.link.settings import PublicSettings
 from ranpilot.records import Record
 
@@ -37,13 +37,11 @@ class Metrics(Record):
     """What the 5G decoder would lose, by mutual information. Null where it was not asked for."""
 
 
-def state_statistics(power: Array, snr_per_power: Array) -> Array:
+def state_statistics(power: Array, noise_over_gain: Array) -> Array:
     """[4, budget, state]: capacity, dispersion, total power and least power, for power [budget, state, tone]."""
     xp, tones = array_namespace(power), power.shape[-1]
-    # One buffer holds 1 + SNR, then its inverse, then the logarithm of that: memory traffic is most of the cost.
-    buffer = power * snr_per_power
-    buffer += 1
-    invert_in_place(buffer)
+    # One buffer holds 1 / (1 + SNR) and then its logarithm: memory traffic is most of the cost.
+    buffer = divide_in_place(noise_over_gain, power + noise_over_gain)
     dispersion = (1 - tone_sum(buffer, buffer) / tones) * LOG2_E**2
     capacity = tone_sum(log2_in_place(buffer)) / -tones
     least_power = xp.broadcast_to(xp.min(power, axis=(1, 2))[:, None], capacity.shape)

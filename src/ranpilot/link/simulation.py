@@ -62,13 +62,13 @@ def evaluate(
     def block(part: tuple[slice, range]) -> tuple[Array, Array, Array]:
         csi, truth = realisation.observed(*part), realisation.truth(*part)
         true_gain = raise_to(gain(truth), GAIN_FLOOR)
-        snr_per_power = true_gain / settings.noise_variance
+        noise_over_gain = settings.noise_variance / true_gain
         statistics = []
         for name, policy in policies.items():
             power = allocate(name, policy, csi, budget_array)
-            rows = state_statistics(power, snr_per_power)
+            rows = state_statistics(power, noise_over_gain)
             if calibration:
-                rows = xp.concat([rows, mean_information(power * snr_per_power, settings.bits_per_symbol)[None]])
+                rows = xp.concat([rows, mean_information(power / noise_over_gain, settings.bits_per_symbol)[None]])
             statistics.append(rows)
         return xp.stack(statistics), csi.newest_gain, _csi_moments(csi, truth, true_gain)
 

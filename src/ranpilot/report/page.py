@@ -47,11 +47,6 @@ def render(template: str, **values: object) -> str:
     return _templates().get_template(template).render(version=__version__, **values)
 
 
-def load_plotting() -> None:
-    """For a caller that is waiting anyway."""
-    import matplotlib.figure  # noqa: F401
-
-
 @contextmanager
 def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
     import matplotlib

@@ -10,7 +10,8 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from ranpilot.storage.location import home
 
 START_TIMEOUT_S = 180
 SETTLE_TIMEOUT_S = 5
+LOG = "server.log"
 _UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
 
 
@@ -46,36 +48,73 @@ def configured_api() -> str | None:
 
 
 @contextmanager
-def prefect_api(announce: Callable[[str], None], preload: Callable[[], object] = lambda: None) -> Iterator[None]:
+def prefect_api(announce: Callable[[str], None], preload: Callable[[], object]) -> Iterator[None]:
     """Run flows against the configured API, else this home's dashboard, else a server of their own.
 
     `announce` receives the dashboard's address, whose fragment holds any password. `preload` runs while a server
     of their own is starting.
     """
-    if url := configured_api():
-        from prefect.settings import get_current_settings
+    with ExitStack() as local:
 
-        announce(get_current_settings().ui_url or url.removesuffix("/api"))
-        yield
-        return
-    # Prefect's client follows proxy variables, and a proxy can neither reach our server nor be given its password.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    if "127.0.0.1" not in exempt.split(",") and exempt != "*":
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,{exempt}".rstrip(",")
-    with running_dashboard() as shared, _pointed_at(shared) if shared else private_api(preload) as server:
-        announce(server.sign_in_link)
+        @cache
+        def local_server() -> tuple[Server, bool]:
+            """And whether it is the dashboard."""
+            dashboard = local.enter_context(running_dashboard())
+            return dashboard or local.enter_context(_server_process()), bool(dashboard)
+
+        # Only Prefect can tell whether a profile names an API. The likely server starts while that is imported.
+        if not os.environ.get("PREFECT_API_URL") and "prefect" not in sys.modules:
+            local_server()
+        if url := configured_api():
+            from prefect.settings import get_current_settings
+
+            local.close()
+            announce(get_current_settings().ui_url or url.removesuffix("/api"))
+        else:
+            _exempt_loopback_from_proxies()
+            server, is_dashboard = local_server()
+            if not is_dashboard:
+                preload()
+                _wait_for(server)
+            local.enter_context(_pointed_at(server))
+            announce(server.sign_in_link)
         yield
 
 
 @contextmanager
-def private_api(preload: Callable[[], object] = lambda: None, port: int = 0) -> Iterator[Server]:
+def private_api(port: int = 0) -> Iterator[Server]:
+    _exempt_loopback_from_proxies()
+    with _server_process(port) as server, _pointed_at(server):
+        _wait_for(server)
+        yield server
+
+
+def _exempt_loopback_from_proxies() -> None:
+    """Prefect's client follows proxy variables, and a proxy can neither reach our server nor be given its password."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if "127.0.0.1" not in exempt.split(",") and exempt != "*":
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,{exempt}".rstrip(",")
+
+
+def _wait_for(server: Server) -> None:
+    user, _, secret = server.password.partition(":")
+    with httpx2.Client(auth=(user, secret), timeout=START_TIMEOUT_S, trust_env=False) as client:
+        try:
+            client.get(f"{server.origin}/api/health").raise_for_status()
+        except httpx2.HTTPError:
+            raise RanpilotError(f"the local Prefect server did not start; see {home() / 'prefect' / LOG}") from None
+
+
+@contextmanager
+def _server_process(port: int = 0) -> Iterator[Server]:
+    """It takes connections at once, and answers them when it is ready."""
     folder, password = home() / "prefect", f"ranpilot:{secrets.token_urlsafe(18)}"
     folder.mkdir(mode=0o700, exist_ok=True)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"cannot listen on port {port}: {error.strerror}; choose another") from None
-    origin, log = f"http://127.0.0.1:{listener.getsockname()[1]}", folder / "server.log"
+    origin, log = f"http://127.0.0.1:{listener.getsockname()[1]}", folder / LOG
     with listener, log.open("wb") as output:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "ranpilot.runtime.api_server", str(listener.fileno())],
@@ -88,14 +127,7 @@ def private_api(preload: Callable[[], object] = lambda: None, port: int = 0) -> 
             start_new_session=True,
         )
     try:
-        preload()
-        try:
-            auth = "ranpilot", password.partition(":")[2]
-            httpx2.get(f"{origin}/api/health", auth=auth, timeout=START_TIMEOUT_S, trust_env=False).raise_for_status()
-        except httpx2.HTTPError:
-            raise RanpilotError(f"the local Prefect server did not start; see {log}") from None
-        with _pointed_at(Server.of(origin, password, server.pid)) as started:
-            yield started
+        yield Server.of(origin, password, server.pid)
     finally:
         try:
             server.communicate(timeout=15)

@@ -62,19 +62,22 @@ class Learned(Recipe):
 
     def prepare(self, contract: Contract, tables: TableSource) -> Reset:
         episodes = plan_slots(self.training(contract))
-        gain_db = decibels(np.array([[tables(slot).observed_csi.mean_gain for slot in slots] for slots in episodes]))
-        landscape = Landscape.of(contract, (map(tables, slots) for slots in episodes))
+        gains, values = [], []
+        for found in (list(map(tables, slots)) for slots in episodes):
+            gains.append([table.observed_csi.mean_gain for table in found])
+            values.append(Landscape.episode_values(found))
+        gain_db, landscape = decibels(np.array(gains)), Landscape(contract.actions.grid(), np.stack(values))
         contexts = [(slot.public.noise_variance, slot.public.speed_kmh) for slots in episodes for slot in slots]
         bler = landscape.metric(contract.objective.constraint.metric).reshape(len(contexts), -1)
         read, shifts_db = self.reader(contract, episodes)
         model = _Forecaster(landscape.actions, contexts, gain_db, bler, shifts_db)
 
         loads = []
-        for slots, gains, shifts in zip(episodes, gain_db.tolist(), shifts_db.tolist(), strict=True):
+        for slots, gains_db, shifts in zip(episodes, gain_db.tolist(), shifts_db.tolist(), strict=True):
             episode = _Episode(model, self.tracking, read)
             loads += [
                 episode.load(slot.public.noise_variance, slot.public.speed_kmh, last, shift)
-                for slot, last, shift in zip(slots, [None, *gains[:-1]], shifts, strict=True)
+                for slot, last, shift in zip(slots, [None, *gains_db[:-1]], shifts, strict=True)
             ]
         aim = contract.objective.constraint.threshold - self.margin
         price = shadow_price(np.broadcast_to(model.budgets, bler.shape), np.array(loads), bler - aim)

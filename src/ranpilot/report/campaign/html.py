@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from ranpilot.campaign.analysis.rows import RunRow
@@ -49,3 +50,9 @@ def campaign_report(
         choices=choices,
     )
     return CampaignReport(html, frontier, choices)
+
+
+def load_libraries() -> None:
+    """Import what a summary and its report need, for a caller that is waiting anyway."""
+    for name in ("scipy.special", "matplotlib.figure", "matplotlib.backends.backend_agg"):
+        import_module(name)
