@@ -10,6 +10,7 @@ from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import named_for, own_folder
+from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.tasks.diagnosis import DIAGNOSIS_CHUNK, diagnose_drives, finish_diagnosis
 
 
@@ -48,7 +49,7 @@ def diagnose(
     folder = workspace.locate(out or own_folder("diagnosis", "drives"))
     on_this_disk = any(workspace.locate(path).is_local for path in (drives, before, *tables.values()) if path)
     with Compute(resolve_cluster(cluster)) as compute:
-        chunks = 1 + len(job.sources) // DIAGNOSIS_CHUNK
-        compute.plan(chunks, 1, "ranpilot.diagnosis", "ranpilot.drivetest", "ranpilot.radio", "ranpilot.twin")
+        workers = LocalWorkers.for_chunks(1 + len(job.sources) // DIAGNOSIS_CHUNK)
+        compute.plan(workers, "ranpilot.diagnosis", "ranpilot.drivetest", "ranpilot.radio", "ranpilot.twin")
         results = diagnose_drives(compute, Sealed(job), read_here=on_this_disk and not compute.is_local)
     return finish_diagnosis(folder, Sealed(job), results)

@@ -17,6 +17,7 @@ from ranpilot.blocks.storage import open_workspace
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import named_for, own_folder
+from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.training import build_dataset, fit_all, post_training
 from ranpilot.troubleshoot.ranker.experiment import (
@@ -71,7 +72,7 @@ def train(
         for folder in dict.fromkeys([experiment, bundle]):
             stack.enter_context(sole_writer(folder))
         compute = stack.enter_context(Compute(resolve_cluster(cluster)))
-        compute.plan(n_jobs or folds + 1, 1, *RANKER_PACKAGES)
+        compute.plan(LocalWorkers.for_training(folds, n_jobs), *RANKER_PACKAGES)
         dataset = build_dataset(compute, Sealed(labelled), simulated, seed).value
         require_enough(dataset, folds)
         log(f"{len(dataset.examples)} scenarios are usable and {len(dataset.skipped)} were skipped")

@@ -17,6 +17,7 @@ from ranpilot.blocks.storage import open_workspace
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import cached_in, named_for, notify, own_folder
+from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.hydration import hydrate
 from ranpilot.tasks.troubleshoot import finish_troubleshooting, review_all, score_all
@@ -29,8 +30,6 @@ from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL, Reviewer, cases
 from ranpilot.troubleshoot.run_folder import RunFolder
 from ranpilot.troubleshoot.sandbox.client import Sandbox, SandboxSettings
 from ranpilot.troubleshoot.scenarios import load_scenarios
-
-SCENARIOS_PER_WORKER = 1000
 
 
 @flow(name="troubleshoot", flow_run_name=named_for("input"), persist_result=False)
@@ -79,7 +78,7 @@ def troubleshoot(
         reviewer = Reviewer.connect(settings, key, limits or AgentLimits(), len(scenarios), notify) if use_llm else None
 
         with Compute(resolve_cluster(cluster)) as compute:
-            compute.plan(1 + len(scenarios) // SCENARIOS_PER_WORKER, source.settings.concurrency, *RANKER_PACKAGES)
+            compute.plan(LocalWorkers.for_scenarios(len(scenarios), source.settings.concurrency), *RANKER_PACKAGES)
             fetched = hydrate(compute, Sealed(source), Sealed(scenarios), saved).value
             score = cached_in(score_all, workspace.cache("scoring", refresh))
             stored = score(scoring_key(scenarios, models), compute, Sealed(scenarios), models)

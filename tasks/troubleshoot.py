@@ -11,6 +11,7 @@ from ranpilot.report.troubleshoot import agent_line, counts_table, fallback_aler
 from ranpilot.runtime.chunks import Sealed, chunked
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import CACHED_BY_KEY, UNSTORED, notify, post, progress
+from ranpilot.runtime.workers import SCORING_CHUNK
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.outputs import Answer, RunSummary, write_outputs
@@ -19,8 +20,6 @@ from ranpilot.troubleshoot.ranker.prior import score_scenarios
 from ranpilot.troubleshoot.review.agent import Review
 from ranpilot.troubleshoot.review.reviewer import Case, Reviewer
 from ranpilot.troubleshoot.scenarios import Scenario
-
-SCORING_CHUNK = 250
 
 
 @task(name="score", task_run_name="score chunk {chunk}", **UNSTORED)

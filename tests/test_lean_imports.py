@@ -7,8 +7,10 @@ from support.commands import ranpilot
 
 LIGHTGBM = """
 from ranpilot.lean_imports import lightgbm_core
+from concurrent.futures import ThreadPoolExecutor
 import numpy as np, sys
 
+assert len(set(ThreadPoolExecutor(8).map(lambda _: lightgbm_core().Booster, range(8)))) == 1
 x = np.arange(200.0)[:, None]
 lean = lightgbm_core().train({"verbose": -1}, lightgbm_core().Dataset(x, x[:, 0]))
 assert not {"sklearn", "pandas"} & set(sys.modules)

@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import yaml
@@ -13,6 +14,11 @@ from ranpilot.errors import InputError, suggest
 M = TypeVar("M", bound=BaseModel)
 MAX_YAML_BYTES = 1 << 20
 MAX_YAML_NODES = 200_000
+
+
+@cache
+def _field_names(record: type[BaseModel]) -> frozenset[str]:
+    return frozenset(record.model_fields)
 
 
 class Record(BaseModel):
@@ -31,11 +37,10 @@ class Record(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_key(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            for key in data:
-                if key not in cls.model_fields:
-                    context = {"key": str(key)[:80], "fix": suggest(key, cls.model_fields)}
-                    raise PydanticCustomError("unknown_key", "unknown key; {fix}", context)
+        if isinstance(data, dict) and not data.keys() <= _field_names(cls):
+            key = next(key for key in data if key not in cls.model_fields)
+            context = {"key": str(key)[:80], "fix": suggest(key, cls.model_fields)}
+            raise PydanticCustomError("unknown_key", "unknown key; {fix}", context)
         return data
 
     def plain(self) -> dict[str, Any]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from posixpath import commonpath, dirname
 from typing import TYPE_CHECKING
 
+from ranpilot.api.campaign import head_start_for
 from ranpilot.api.running import Announce, PathLike, path_text, run_flow
 from ranpilot.campaign.analysis.leaderboard import Leaderboard
 from ranpilot.campaign.evidence.folder import MANIFEST
 from ranpilot.campaign.evidence.verify import verify
 from ranpilot.campaign.suite import load_suite
 from ranpilot.errors import IncompleteError, InputError
-from ranpilot.link.engine import DeviceRequest
+from ranpilot.link.engine import DeviceRequest, describe_engine
 from ranpilot.storage.location import Location
 from ranpilot.storage.outputs import write_outputs
 from ranpilot.storage.workspace import Workspace, fresh_folder
@@ -48,11 +49,16 @@ def run_suite(
     Raises:
         IncompleteError: Where a model failed. Its `result` ranks the others.
     """
-    name = "suite" if storage else load_suite(path_text(suite), Workspace()).name
+    name, head_start = "suite", None
+    if storage is None:
+        plan = load_suite(path_text(suite), workspace := Workspace(cache_url=path_text(cache)))
+        name = plan.name
+        if cluster is None:
+            head_start = head_start_for(plan.contract, describe_engine(sim_device), workspace.cache("slots"))
     folder = path_text(out) or fresh_folder("suites", name)
     where = {"sim_device": sim_device, "storage": storage, "cluster": cluster, "cache": path_text(cache)}
     try:
-        return SuiteView(folder, run_flow("suite", announce, file=path_text(suite), out=folder, **where))
+        return SuiteView(folder, run_flow("suite", announce, head_start, file=path_text(suite), out=folder, **where))
     except IncompleteError as error:
         raise IncompleteError(str(error), SuiteView(folder, error.result)) from None
 

@@ -10,6 +10,7 @@ from ranpilot.agent.registry import create_provider
 from ranpilot.api.running import Announce, PathLike, model_settings, path_text, run_flow, unless_block
 from ranpilot.errors import IncompleteError
 from ranpilot.records import parse
+from ranpilot.runtime.workers import SCORING_CHUNK, HeadStart, LocalWorkers
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
@@ -17,11 +18,12 @@ from ranpilot.storage.workspace import Workspace
 from ranpilot.troubleshoot.outputs import TRACES, RunSummary
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.experiment import TrainingResult, training_folders, training_input
+from ranpilot.troubleshoot.ranker.keys import scoring_key
 from ranpilot.troubleshoot.review.agent import AgentLimits
 from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL
 from ranpilot.troubleshoot.run_folder import RunFolder
 from ranpilot.troubleshoot.sandbox.client import Sandbox, SandboxSettings
-from ranpilot.troubleshoot.scenarios import load_scenarios
+from ranpilot.troubleshoot.scenarios import Scenario, load_scenarios
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,17 +51,24 @@ class TroubleshootView:
         return self.traces[[*_PREDICTION_COLUMNS, "completion"]]
 
 
+def _needs_fetching(scenarios: list[Scenario], sandbox: Sandbox, saved: Cache | None) -> bool:
+    waiting = [scenario for scenario in scenarios if scenario.placeholders()]
+    fetched = sandbox.cached(waiting, saved) if saved and waiting else {}
+    return not all(scenario.id in fetched and fetched[scenario.id].covers(scenario) for scenario in waiting)
+
+
 def _check_run(
-    workspace: Workspace, scenarios: str, bundle: str | None, sandbox: Sandbox | None, saved: Cache | None
-) -> None:
-    """Fail before any server starts, where that can be told."""
-    loaded = load_scenarios(workspace.locate(scenarios)).scenarios
-    if bundle:
-        load_bundle(workspace.locate(bundle))
-    if sandbox and (waiting := [scenario for scenario in loaded if scenario.placeholders()]):
-        fetched = sandbox.cached(waiting, saved) if saved else {}
-        if not fetched or not all(fetched[scenario.id].covers(scenario) for scenario in waiting):
-            sandbox.check()
+    file: Location, bundle: Location | None, sandbox: Sandbox | None, saved: Cache | None, scores: Cache
+) -> HeadStart | None:
+    """Fail before any server starts, where that can be told. Returns the local cluster that the run will need."""
+    scenarios, models = load_scenarios(file).scenarios, load_bundle(bundle).models
+    if sandbox is None:
+        return None
+    if _needs_fetching(scenarios, sandbox, saved):
+        sandbox.check()
+    elif len(scenarios) <= SCORING_CHUNK or scores.holds_result(scoring_key(scenarios, models)):
+        return None
+    return HeadStart(LocalWorkers.for_scenarios(len(scenarios), sandbox.settings.concurrency))
 
 
 def _begin(workspace: Workspace, out: str | None, refresh: bool) -> Cache | None:
@@ -113,13 +122,15 @@ def troubleshoot_scenarios(
     agent_limits = parse(AgentLimits, dict(limits or {}), "--limit")
     if api_key_env and use_llm:
         create_provider(settings)
+    head_start = None
     if storage is None:
-        client = None if sandbox_block else Sandbox.of(source)
-        _check_run(workspace, path_text(scenarios), path_text(bundle), client, saved)
+        client, own_bundle = None if sandbox_block else Sandbox.of(source), Location.of(bundle) if bundle else None
+        head_start = _check_run(Location.of(scenarios), own_bundle, client, saved, workspace.cache("scoring", refresh))
     try:
         summary: RunSummary = run_flow(
             "troubleshoot",
             announce,
+            None if cluster else head_start,
             input=path_text(scenarios),
             output=path_text(out),
             bundle=path_text(bundle),
@@ -160,6 +171,7 @@ def train_ranker(
     result: TrainingResult = run_flow(
         "train",
         announce,
+        None if cluster else HeadStart(LocalWorkers.for_training(folds, n_jobs)),
         train_path=path_text(labelled),
         out=path_text(out),
         experiment_name=experiment_name,

@@ -32,6 +32,7 @@ class Sealed(Generic[T]):
         return {"_packed": self._packed}
 
 
-def chunked(items: Sequence[T], smallest: int) -> list[list[T]]:
-    size = max(smallest, math.ceil(len(items) / MAX_CHUNKS))
+def chunked(items: Sequence[T], usual: int) -> list[list[T]]:
+    """Even chunks of up to the usual size, or larger where that would make too many."""
+    size = math.ceil(len(items) / min(MAX_CHUNKS, math.ceil(len(items) / usual))) if items else 1
     return [list(items[start : start + size]) for start in range(0, len(items), size)]

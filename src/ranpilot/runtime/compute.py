@@ -46,7 +46,7 @@ class Compute:
         self._cluster, self._stack = cluster, ExitStack()
         self._runner: DaskTaskRunner | None = None
         self._on_gpu_workers = False
-        self._planned = 1, 1
+        self._planned = LocalWorkers(1)
         # Prefect ships the submitting task's arguments along with each of its children, so the flow submits them.
         self._flow_context = copy_context()
 
@@ -72,9 +72,7 @@ class Compute:
             from ranpilot.runtime.local_cluster import local_cluster
 
             if self.is_local:
-                runner = DaskTaskRunner(
-                    cluster=self._stack.enter_context(local_cluster(local or LocalWorkers.for_chunks(*self._planned)))
-                )
+                runner = DaskTaskRunner(cluster=self._stack.enter_context(local_cluster(local or self._planned)))
             else:
                 runner = DaskTaskRunner(address=self._cluster.address, client_kwargs={"timeout": 10})
             self._runner = self._stack.enter_context(runner)
@@ -111,9 +109,9 @@ class Compute:
             raise InputError(f"the Dask scheduler at {self._cluster.address} has no workers; start some")
         check_workers(self.start().client, list(workers), packages)
 
-    def plan(self, processes: int, threads: int, *packages: str) -> None:
+    def plan(self, workers: LocalWorkers, *packages: str) -> None:
         """For work other than simulation: size the local cluster, should one be needed, or check the existing one."""
-        self._planned = processes, threads
+        self._planned = workers
         self.check(*packages)
 
     def shared(self, cache: Cache) -> Cache | None:
@@ -220,13 +218,13 @@ class Compute:
         return result
 
     def map_chunks(self, task: Task[..., T], calls: Iterable[dict[str, Any]], count: int) -> Iterator[tuple[int, T]]:
-        """`map` for work that fills a core: one call a worker process at a time, as threads would only take turns.
+        """`map` for work that fills a core: two calls a worker process, so that none waits for its next.
 
         A single call takes less time than a local cluster needs to start, so it runs in this process.
         """
         if self.is_local and self._runner is None and count == 1:
             return enumerate(task(**call) for call in calls)
-        return self.map(task, calls, at_once=len(self.eligible()))
+        return self.map(task, calls, at_once=2 * len(self.eligible()))
 
     def _reroute(self, task: Task[..., Any], flying: list[_InFlight]) -> bool:
         """Resubmit tasks that are pinned to workers which have all gone. Returns whether any worker is left."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import wraps
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
@@ -27,7 +26,6 @@ from ranpilot.errors import InputError
 from ranpilot.report.page import Table, markdown_text
 from ranpilot.runtime.history import HEARTBEAT_S
 from ranpilot.storage.cache import Cache
-from ranpilot.storage.location import home
 from ranpilot.storage.workspace import fresh_folder
 
 P = ParamSpec("P")
@@ -45,9 +43,7 @@ TAG = "ranpilot"
 
 
 def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:
-    """Prefect reaches a bucket only through a block that shows its keys, so then results stay on this machine."""
-    folder = Path(cache.root.url) if cache.root.is_local else home() / "cache" / cache.root.name
-    return task.with_options(result_storage=folder, refresh_cache=cache.refresh)
+    return task.with_options(result_storage=cache.prefect_folder(), refresh_cache=cache.refresh)
 
 
 def run_watched(flow: Flow[..., T], parameters: dict[str, Any]) -> T:

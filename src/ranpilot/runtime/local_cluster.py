@@ -44,9 +44,10 @@ class _WorkerStart(WorkerPlugin):
         # Searching the modules of Prefect and an engine for garbage would cost a second at the start and at the end.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
-        if self.flow_module and self.warm_up:
+        if self.flow_module:
             # Before any task is unpacked, since two threads that import one package can meet half way.
             import_module(self.flow_module)
+        if self.warm_up:
             worker.executor.submit(self.warm_up)
 
 

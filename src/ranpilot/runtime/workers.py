@@ -1,13 +1,15 @@
 """How many workers a local cluster has. Nothing here imports Dask."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ranpilot.campaign.outcome_tables import load_engine
 from ranpilot.link.engine import Engine, cores, gpus
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
 
 CORES_PER_SIMULATION = 4
+SCORING_CHUNK = 500
+"""One chunk is scored sooner than a cluster starts."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,24 @@ class LocalWorkers:
         """For single-threaded work, and threads for tasks that wait on a network."""
         return cls(max(1, min(chunks, cores(), 16)), threads)
 
+    @classmethod
+    def for_scenarios(cls, count: int, fetches_at_once: int) -> "LocalWorkers":
+        return cls.for_chunks(math.ceil(count / SCORING_CHUNK), fetches_at_once)
+
+    @classmethod
+    def for_training(cls, folds: int, n_jobs: int | None) -> "LocalWorkers":
+        return cls.for_chunks(n_jobs or folds + 1)
+
 
 @dataclass(frozen=True)
 class HeadStart:
     """A cluster that a flow is known to need, and what each worker does until it has a task."""
 
     workers: LocalWorkers
-    warm_up: Callable[[], object]
+    warm_up: Callable[[], object] | None = None
 
     @classmethod
     def for_simulation(cls, engine: Engine, link: LinkSettings) -> "HeadStart":
+        from ranpilot.campaign.outcome_tables import load_engine
+
         return cls(LocalWorkers.for_simulation(engine, link), load_engine)

@@ -4,10 +4,11 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ranpilot.storage.digests import canonical_json, digest
-from ranpilot.storage.location import Location
+from ranpilot.storage.location import Location, home
 
 FORMAT_VERSION = 1
 
@@ -22,6 +23,16 @@ class Cache:
 
     def _entry(self, key: str) -> Location:
         return self.root / f"{key[:2]}/{key}.json"
+
+    def prefect_folder(self) -> Path:
+        """Where Prefect keeps task results, each under its key.
+
+        It reaches a bucket only through a block that shows its keys, so then results stay on this machine.
+        """
+        return Path(self.root.url) if self.root.is_local else home() / "cache" / self.root.name
+
+    def holds_result(self, key: str) -> bool:
+        return not self.refresh and (self.prefect_folder() / key).exists()
 
     def get(self, key: str) -> Any | None:
         if self.refresh:

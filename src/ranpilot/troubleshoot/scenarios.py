@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from ranpilot.drivetest.readers.cell_table import CellTable
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.layout import NoHeaderError
 from ranpilot.drivetest.readers.parsing import sheet_from_text
+from ranpilot.drivetest.readers.sheet import Sheet
+from ranpilot.drivetest.readers.together import read_together
 from ranpilot.drivetest.tables import DriveTest
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
@@ -18,6 +21,7 @@ from ranpilot.troubleshoot.options import Option, parse_option, split_ids
 
 MAX_FILE_BYTES = 1 << 30
 MAX_OPTIONS = 500
+READ_TOGETHER = 250
 MAX_LABEL_CHARACTERS = 1000
 PLACEHOLDER = "Please use the API to access the cloud server to retrieve data"
 UNLABELLED = "To be determined"
@@ -49,8 +53,8 @@ class Scenario:
     def placeholders(self) -> list[str]:
         return [] if self.error else [name for name, text in self.tables.items() if is_placeholder(text)]
 
-    def drive_test(self) -> DriveTest:
-        """Raises InputError where the tables cannot be read."""
+    def drive_test(self, read: Mapping[str, Sheet] | None = None) -> DriveTest:
+        """`read` is its share of `read_tables`. Raises InputError where the tables cannot be read."""
         if self.error:
             raise InputError(self.error)
         if waiting := self.placeholders():
@@ -60,7 +64,9 @@ class Scenario:
         sheets = {}
         for name, text in self.tables.items():
             try:
-                sheets[TABLES[name]] = [sheet_from_text(text, TABLES[name], name)]
+                sheets[TABLES[name]] = [
+                    read[name] if read and name in read else sheet_from_text(text, TABLES[name], name)
+                ]
             except NoHeaderError:
                 # A table that has lost all its useful columns is as good as absent; other text is no table at all.
                 if name == "user_plane_data" or "\n" not in text:
@@ -74,6 +80,18 @@ class ScenarioFile:
     scenarios: list[Scenario]
     answers: dict[str, frozenset[str]]
     """The option ids of each labelled scenario."""
+
+
+def read_tables(scenarios: Sequence[Scenario]) -> Iterator[tuple[Scenario, dict[str, Sheet]]]:
+    """Each scenario with those of its tables that could be read together with others', which is much faster."""
+    for first in range(0, len(scenarios), READ_TOGETHER):
+        batch = scenarios[first : first + READ_TOGETHER]
+        sheets = {
+            name: read_together([item.tables.get(name, "") for item in batch], kind, name)
+            for name, kind in TABLES.items()
+        }
+        for index, scenario in enumerate(batch):
+            yield scenario, {name: sheet for name, found in sheets.items() if (sheet := found[index]) is not None}
 
 
 def is_placeholder(text: str) -> bool:

@@ -39,8 +39,12 @@ class Labels:
         return np.array([function(value) for value in self.values])[self.codes]
 
 
+def _in_one_piece(column: Any) -> Any:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
 def _labels(column: Any) -> Labels:
-    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    encoded = _in_one_piece(column).dictionary_encode(null_encoding="encode")
     values = [(value or "").strip() for value in encoded.dictionary.to_pylist()] or [""]
     return Labels(np.asarray(encoded.indices), ["" if value.casefold() in MISSING else value for value in values])
 
@@ -123,7 +127,7 @@ class Sheet:
             except ValueFault as error:
                 raise self.fault(key, ValueFault(int((labels.codes == error.row).argmax()), str(error))) from None
         else:
-            values = np.array(raw.to_numpy())
+            values = np.array(raw.to_numpy(zero_copy_only=False))
         if key.endswith("_pct") and greatest(values) <= 1:
             line = int(self.lines[np.nanargmax(values)])
             scale = 100 if self.page.is_shown_as_percent(line, found.index) else 1
@@ -157,9 +161,9 @@ class Sheet:
     def times(self) -> Times:
         """The time column, joined with the date column where it has no date of its own."""
         key = "time" if "time" in self else "date"
-        stamps = pc.utf8_trim_whitespace(self.columns[key].combine_chunks())
+        stamps = pc.utf8_trim_whitespace(_in_one_piece(self.columns[key]))
         if key == "time" and "date" in self:
-            days = pc.replace_substring_regex(self.columns["date"].combine_chunks(), r"[ T]00:00:00[.0]*\s*$", "")
+            days = pc.replace_substring_regex(_in_one_piece(self.columns["date"]), r"[ T]00:00:00[.0]*\s*$", "")
             stamps = pc.replace_substring_regex(stamps, r"^(\d\d?)(\.0)?$", r"\1:00")
             is_undated = pc.and_(
                 pc.match_substring_regex(stamps, r"^\d\d?:"), pc.match_substring_regex(days, r"\d\D+\d|\d{8}")

@@ -117,7 +117,8 @@ def _from_text(text: Any, stamps: Any) -> Times:
 def parse_times(stamps: Any) -> Times:
     """An Arrow array of text. A missing stamp is NaN, and one that fits no reading of the others raises."""
     with suppress(pa.ArrowInvalid):
-        return Times([_floats(stamps.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6])
+        # Counter exports write 2025_05_07, and are otherwise ISO 8601.
+        return Times([_floats(pc.replace_substring(stamps, "_", "-").cast(pa.timestamp("us")).cast(pa.int64())) / 1e6])
     text = pc.utf8_lower(stamps)
     text = pc.if_else(pc.is_in(text, pa.array(sorted(MISSING))), None, text)
     with suppress(pa.ArrowInvalid):

@@ -1,6 +1,7 @@
 """Numbers for the two models. They go by a cell's role and by what one option would do, never by the other options."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from ranpilot.arrays import Floats, are_known_to_differ, greatest, least, mean, median, share
 from ranpilot.drivetest.evidence import CLOSE_DB
+from ranpilot.drivetest.readers.sheet import Sheet
 from ranpilot.drivetest.tables import EVENTS, NO_CELL
 from ranpilot.troubleshoot.options import ACTIONS, Option
 from ranpilot.troubleshoot.ranker import version_1
@@ -119,9 +121,9 @@ def _option_rows(situation: Situation, options: list[Option]) -> list[dict[str, 
     return rows
 
 
-def featurise(scenario: Scenario, version: int = FEATURE_VERSION) -> Features:
+def featurise(scenario: Scenario, version: int = FEATURE_VERSION, read: Mapping[str, Sheet] | None = None) -> Features:
     """Raises InputError where the scenario cannot be read."""
-    test, options = scenario.drive_test(), scenario.options()
+    test, options = scenario.drive_test(read), scenario.options()
     situation = Situation(test, version_1.roles(test, options) if version == 1 else roles(test))
     rows = _option_rows(situation, options)
     multiple = math.nan if scenario.multiple is None else float(scenario.multiple)

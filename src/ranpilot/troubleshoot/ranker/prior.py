@@ -9,7 +9,7 @@ from ranpilot.records import Record
 from ranpilot.troubleshoot.options import join_ids
 from ranpilot.troubleshoot.ranker.features import Features, featurise
 from ranpilot.troubleshoot.ranker.model import Ranker, Ranking
-from ranpilot.troubleshoot.scenarios import Scenario
+from ranpilot.troubleshoot.scenarios import Scenario, read_tables
 
 _PHRASES = {
     "median_rsrp_dbm": "RSRP {:.0f} dBm",
@@ -134,25 +134,26 @@ def make_prior(features: Features, ranking: Ranking) -> Prior:
 
 
 def score_scenarios(scenarios: Sequence[Scenario], ranker: Ranker) -> list[Scored]:
-    """One scenario's fault costs no other its answer. Each is charged its parsing and a share of the ranking."""
+    """One scenario's fault costs no other its answer. Each is charged its own time and a share of the rest."""
     features: dict[str, Features] = {}
     errors, seconds = {}, {}
-    for scenario in scenarios:
+    all_started = time.perf_counter()
+    for scenario, read in read_tables(scenarios):
         started = time.perf_counter()
         try:
-            features[scenario.id] = featurise(scenario, ranker.feature_version)
+            features[scenario.id] = featurise(scenario, ranker.feature_version, read)
         except InputError as error:
             errors[scenario.id] = str(error)
         except Exception as error:
             errors[scenario.id] = f"its tables could not be analysed ({type(error).__name__}: {error})"
         seconds[scenario.id] = time.perf_counter() - started
-    started, priors = time.perf_counter(), {}
+    priors = {}
     for item, ranking in zip(features.values(), ranker.rank(list(features.values())), strict=True):
         if ranking.chosen:
             priors[item.scenario_id] = make_prior(item, ranking)
         else:
             errors[item.scenario_id] = "none of its options is a recognised action"
-    shared = (time.perf_counter() - started) / max(len(scenarios), 1)
+    shared = (time.perf_counter() - all_started - sum(seconds.values())) / max(len(scenarios), 1)
     return [
         Scored(
             scenario_id=item.id, prior=priors.get(item.id), error=errors.get(item.id), seconds=seconds[item.id] + shared

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from ranpilot.troubleshoot.options import ACTIONS, iou, join_ids
 from ranpilot.troubleshoot.ranker.bundle import ModelTexts
 from ranpilot.troubleshoot.ranker.features import Features, featurise
 from ranpilot.troubleshoot.ranker.model import Template, parts_of, selector_rows, template_of
-from ranpilot.troubleshoot.scenarios import Scenario
+from ranpilot.troubleshoot.scenarios import Scenario, read_tables
 
 MIN_EXAMPLES = 10
 WRONG_TEMPLATES = 2
@@ -64,12 +64,12 @@ class Prediction:
     """With the true template given."""
 
 
-def make_dataset(scenarios: Iterable[Scenario], answers: Mapping[str, frozenset[str]]) -> Dataset:
+def make_dataset(scenarios: Sequence[Scenario], answers: Mapping[str, frozenset[str]]) -> Dataset:
     """Scenarios that cannot be learned from are listed with the reason."""
     examples, skipped = [], {}
-    for scenario in scenarios:
+    for scenario, read in read_tables(scenarios):
         try:
-            features, answer = featurise(scenario), answers.get(scenario.id)
+            features, answer = featurise(scenario, read=read), answers.get(scenario.id)
             if not answer or not answer <= {option.id for option in features.options if option.action in ACTIONS}:
                 raise InputError("its answer is missing, or is not among its recognised options")
             examples.append(Example(features, answer))
