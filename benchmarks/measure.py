@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from ranpilot.link.engine import cpu_name
+from ranpilot.runtime.local_api import private_api
 
 RELEASE = "47ece00"
 
@@ -69,13 +70,22 @@ def dashboard(site: Path | None = None) -> Iterator[None]:
             process.terminate()
 
 
+@contextmanager
+def prefect_server() -> Iterator[dict[str, str]]:
+    """Yields the variables that send a flow to it."""
+    with private_api() as server:
+        yield {"PREFECT_API_URL": f"{server.origin}/api", "PREFECT_API_AUTH_STRING": server.password}
+
+
 def ranpilot(*arguments: object, site: Path | None = None) -> Measured:
-    env = _environment(site)
+    return python("-m", "ranpilot", *arguments, site=site)
+
+
+def python(*arguments: object, site: Path | None = None, env: dict[str, str] | None = None) -> Measured:
+    env = _environment(site) | (env or {})
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen(
-            [sys.executable, "-m", "ranpilot", *map(str, arguments)], stdout=out, stderr=err, env=env
-        )
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=out, stderr=err, env=env)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(True)]))
