@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
@@ -27,22 +28,33 @@ PREFECT = [sys.executable, "-m", "prefect"]
 
 def test_the_local_database_ends_dead_runs_and_forgets_old_ones(tmp_path, monkeypatch):
     monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
-    with (
-        private_api() as server,
-        httpx2.Client(base_url=f"{server.origin}/api", auth=tuple(server.password.split(":"))) as api,
-    ):
-        flow = api.post("/flows/", json={"name": "f"}).json()["id"]
+    with private_api() as server:
+        history = History(server.origin, server.password)
+        flow = history.post("/flows/", name="f")["id"]
         for name, state in (("old", "COMPLETED"), ("dead", "RUNNING")):
-            api.post("/flow_runs/", json={"flow_id": flow, "name": name, "state": {"type": state}}).raise_for_status()
+            history.post("/flow_runs/", flow_id=flow, name=name, state={"type": state})
 
         def states():
-            return {run["name"]: run["state_type"] for run in api.post("/flow_runs/filter").json()}
+            return {run["name"]: run["state_type"] for run in history.post("/flow_runs/filter")}
 
-        history = History(server.origin, server.password)
         history.end_dead_runs()
         assert states()["dead"] == "RUNNING"
         history.end_dead_runs(silent_s=0)
         assert (history.forget(keep=1), states()) == (1, {"dead": "CRASHED"})
+
+
+def test_runs_are_forgotten_while_others_write_to_the_database(tmp_path, monkeypatch):
+    monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
+    with private_api() as server, ThreadPoolExecutor(3) as others:
+        history = History(server.origin, server.password)
+        flow = history.post("/flows/", name="f")["id"]
+
+        def add_run(state):
+            history.post("/flow_runs/", flow_id=flow, state={"type": state})
+
+        list(map(add_run, ["COMPLETED"] * 20))
+        added = others.map(add_run, ["PENDING"] * 40)
+        assert (history.forget(keep=0), len(list(added))) == (20, 40)
 
 
 def test_a_card_that_the_engine_cannot_see_is_named(tmp_path):

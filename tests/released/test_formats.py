@@ -3,8 +3,6 @@
 import json
 import shutil
 import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -23,26 +21,21 @@ from ranpilot.troubleshoot.ranker.prior import score_scenarios
 from ranpilot.troubleshoot.scenarios import load_scenarios
 from support.campaigns import events, fill_disk_after, play, reseal, run_metrics, tables_of
 from support.commands import ranpilot
+from support.released import unpack
 
 SEEDED = ModelSettings(model="seeded")
 on_tensorflow = pytest.mark.skipif(describe_engine("cpu").name != "tensorflow", reason="it was simulated on TensorFlow")
 
 
-def unpack(name, folder):
-    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
-
-
-@pytest.fixture(scope="module", params=["format-1"])
+@pytest.fixture(scope="module", params=["format-1", "format-2"])
 def stored(request, tmp_path_factory):
     return Location.of(unpack(request.param, tmp_path_factory.mktemp(request.param)))
 
 
-@pytest.mark.parametrize(("name", "runs", "fallback_rate"), [("evidence", 36, 0), ("evidence-with-fallbacks", 24, 1)])
-def test_evidence_verifies(stored, name, runs, fallback_rate):
-    summary = verify(stored / name).summary
-    assert (summary.runs, summary.arms[0].fallback_rate) == (runs, fallback_rate)
+@pytest.mark.parametrize(("name", "fallback_rate"), [("evidence", 0), ("evidence-with-fallbacks", 1)])
+def test_evidence_verifies(stored, name, fallback_rate):
+    summary, rows = verify(stored / name).summary, (stored / name / "runs.csv").read().splitlines()[1:]
+    assert (summary.runs, summary.arms[0].fallback_rate) == (len(rows), fallback_rate)
 
 
 @on_tensorflow
@@ -92,8 +85,10 @@ def unfinished(tmp_path):
 
 
 def decided(folder):
-    """When each of format 1's decisions was made."""
-    sources = [folder / "events.jsonl"] if (folder / "events.jsonl").exists() else sorted(folder.glob("segments/*"))
+    """When each decision was made."""
+    sources = (
+        [folder / "events.jsonl"] if (folder / "events.jsonl").exists() else sorted(folder.glob("segments/**/*.*"))
+    )
     found = [json.loads(line)["event"] for path in sources for line in path.read_text().splitlines()]
     return [event["observation"]["timestamp"] for event in found if event["kind"] == "decision"]
 
@@ -129,6 +124,15 @@ def test_a_migration_stopped_at_any_write_loses_nothing(unfinished, monkeypatch)
         assert [event["observation"]["timestamp"] for event in events(folder, "decision")][:5] == before
 
 
+@on_tensorflow
+def test_an_unfinished_folder_of_format_2_is_finished_with_every_decision_kept(tmp_path):
+    folder = unpack("format-2-unfinished", tmp_path) / "mid-episode"
+    before = decided(folder)
+    play(load_contract(str(tmp_path / "contract.yaml"), Workspace()), folder, SEEDED)
+    assert (len(before), verify(Location.of(folder)).summary.runs) == (43, 48)
+    assert set(before) <= set(decided(folder))
+
+
 WITH_A_NEW_FIELD_IN_EVERY_RECORD = """
 import sys, pytest, ranpilot.records
 
@@ -138,10 +142,10 @@ class Grown(ranpilot.records.Record):
 ranpilot.records.Record = Grown
 from ranpilot.agent.messages import Reply
 assert Reply().plain()["added_later"] == 7
-sys.exit(pytest.main([sys.argv[1], "-q", "-n0", "-k", "not gains_a_field and not any_write"]))
+sys.exit(pytest.main([sys.argv[1], "-q", "-n0", "-k", "not (gains_a_field or any_write or format-2 or format_2)"]))
 """
 
 
-def test_all_of_this_holds_after_every_record_gains_a_field():
+def test_format_1_holds_after_every_record_gains_a_field():
     result = ranpilot(__file__, command=[sys.executable, "-c", WITH_A_NEW_FIELD_IN_EVERY_RECORD])
     assert " passed" in result.stdout

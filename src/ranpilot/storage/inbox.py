@@ -3,12 +3,16 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
 
 from ranpilot.errors import InputError
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
 from ranpilot.storage.location import Location, is_hidden, stamp_of
 
+FORMAT_VERSION = 2
+_MOST_FILES_IN_FORMAT_1 = 6
 _IN_TRANSIT = (".tmp", ".part", ".crdownload", ".partial", ".filepart")
 _ALL_DONE = digest(["all done"])
 
@@ -27,6 +31,13 @@ class Arrival:
     stamp: str
     """Of sizes and times, so that an untouched file is not read again."""
     sha256: str
+
+
+def _is_note_of(noted: dict[str, Any], hashes: list[str]) -> bool:
+    """A note of format 1 has no version, and digests a drive's tables in an order of its own."""
+    is_format_1 = noted and "format_version" not in noted and len(hashes) <= _MOST_FILES_IN_FORMAT_1
+    orders = map(list, permutations(hashes)) if is_format_1 else [hashes]
+    return any(digest(order) == noted.get("sha256") for order in orders)
 
 
 class Inbox:
@@ -69,14 +80,15 @@ class Inbox:
         noted, stamp = self._notes.get(digest(name)) or {}, digest([[file.url, file.stamp()] for file in files])
         if noted.get("stamp") == stamp:
             return None
-        arrival = Arrival(name, stamp, digest([file.sha256() for file in files]))
-        if noted.get("sha256") != arrival.sha256:
+        hashes = [file.sha256() for file in files]
+        arrival = Arrival(name, stamp, digest(hashes))
+        if not _is_note_of(noted, hashes):
             return arrival
         self.handled(arrival)
         return None
 
     def handled(self, arrival: Arrival) -> None:
-        self._notes.put(digest(arrival.name), vars(arrival))
+        self._notes.put(digest(arrival.name), {"format_version": FORMAT_VERSION} | vars(arrival))
 
     def results_folder(self, arrival: Arrival, fresh: str) -> str:
         """Where a killed or failed run began on the same content, its folder, so that there is one result."""
