@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ranpilot.diagnosis.demand import TrafficKind
-from ranpilot.records import Record
+from ranpilot.records import Record, Span
 
 Cause = str
 """The name of a rule in `rules.RULES`, or `UNEXPLAINED`."""
@@ -97,7 +97,7 @@ class Comparison(Record):
     medians: dict[str, list[float | None]]
     """Each KPI on the shared road: earlier, then now."""
     gain_pct: float | None = None
-    interval_pct: tuple[float, float] | None = None
+    interval_pct: Span | None = None
     """The change in mean throughput on the shared road, and its 95% interval."""
     stretches: list[Revisit]
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ranpilot.radio.geometry import wrapped
-from ranpilot.records import Record
+from ranpilot.records import Record, Span
 
 Verdict = Literal["helps", "harms", "unclear", "nothing to do", "cannot predict"]
 
@@ -53,7 +53,7 @@ class Plan(Record):
     summary: str
     predicted_gain_pct: float | None = None
     """In the mean throughput along the drives; null where nothing can be predicted."""
-    interval_pct: tuple[float, float] | None = None
+    interval_pct: Span | None = None
     """Meant to hold the true gain nine times in ten."""
     streets_gain_pct: float | None = None
     gaining_pct: float | None = None
