@@ -22,13 +22,14 @@ class Case:
     command: str
     function: str
     flow: str = ""
-    was_released: bool = True
+    released: tuple[str, ...] = ("command", "flow")
+    """Which of them the first release has."""
 
 
 def cases() -> list[Case]:
     found = [
         Case("link", "link", "simulate_link()"),
-        Case("link, decoded", "link --decode --power 1.4", "simulate_link(budgets=[1.4], decode=True)", "", False),
+        Case("link, decoded", "link --decode --power 1.4", "simulate_link(budgets=[1.4], decode=True)", "", ()),
         Case("campaign, tutorial", "campaign run", "run_campaign()", "campaign()"),
         Case("campaign, study", "campaign run study", "run_campaign('study')", "campaign('study')"),
     ]
@@ -46,16 +47,16 @@ def cases() -> list[Case]:
         found.append(Case(f"train, {count}", command, f"train_ranker{given}", f"train{given}"))
     for name in ("drive", "drives"):
         call = f"diagnose({name!r}, out='out')"
-        found.append(Case(f"diagnose, {name}", f"diagnose {name} --out out", call, call))
+        found.append(Case(f"diagnose, {name}", f"diagnose {name} --out out", call, call, ("command",)))
         command, call = f"whatif {name} --changes changes.csv --out out", f"whatif({name!r}, 'changes.csv', out='out')"
-        found.append(Case(f"whatif, {name}", command, call, "", False))
+        found.append(Case(f"whatif, {name}", command, call, "", ()))
     return [case for case in found if any(word in case.name for word in sys.argv[1:] or [""])]
 
 
 def write_inputs(wanted: str) -> None:
     """The release's own evidence is what both verify and replay."""
-    for site in (None, released()):
-        ranpilot("campaign", "run", *(("--out", "tutorial") if site else ()), site=site)
+    ranpilot("campaign", "run")  # The first run in a home also makes its database.
+    ranpilot("campaign", "run", "--out", "tutorial", site=released())
     if "verify study" in wanted or "replay study" in wanted:
         ranpilot("campaign", "run", "study", "--out", "study", site=released())
     for count in (8, 100, 500, 2000, 5000):
@@ -77,9 +78,9 @@ def afresh(*arguments: str, site: Path | None = None, env: dict[str, str] | None
     return python(*arguments, site=site, env=env)
 
 
-def beside_the_release(case: Case, *arguments: str, env: dict[str, str] | None = None) -> str:
+def beside_the_release(was_released: bool, *arguments: str, env: dict[str, str] | None = None) -> str:
     new = afresh(*arguments, env=env)
-    if not case.was_released:
+    if not was_released:
         return str(new)
     old = afresh(*arguments, site=released(), env=env)
     return f"{new} ({new.seconds / old.seconds:.2f})"
@@ -90,11 +91,11 @@ def main() -> None:
         write_inputs(" ".join(case.command for case in cases()))
         print("| feature | command (over 0.1.0's time) | Python | flow (over 0.1.0's time) |")
         for case in cases():
-            command = beside_the_release(case, "-m", "ranpilot", *shlex.split(case.command))
+            command = beside_the_release("command" in case.released, "-m", "ranpilot", *shlex.split(case.command))
             function = afresh("-c", f"import ranpilot; ranpilot.{case.function}")
             name = case.flow.partition("(")[0]
             code = f"from ranpilot.flows.{name} import {name}; {case.flow}"
-            flow = beside_the_release(case, "-c", code, env=server) if name else ""
+            flow = beside_the_release("flow" in case.released, "-c", code, env=server) if name else ""
             print(f"| {case.name} | {command} | {function} | {flow} |", flush=True)
 
 

@@ -45,7 +45,7 @@ def share(holds: Flags, *inputs: Floats) -> float:
 
 def are_known_to_differ(first: Floats, second: Floats | float) -> Flags:
     """False wherever either is missing."""
-    return np.asarray((first != second) & ~np.isnan(first) & ~np.isnan(second))
+    return np.asarray((first < second) | (first > second))
 
 
 def first_known(*columns: Floats) -> Floats:

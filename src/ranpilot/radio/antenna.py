@@ -23,7 +23,7 @@ class Pattern:
         """Against the beam's centre, for a place that lies this far to its side and this far under it."""
         horizontal = np.minimum(12 * (off_azimuth_deg / self.horizontal_width_deg) ** 2, self.horizontal_floor_db)
         above, below = (math.sqrt(floor / 12) for floor in (self.above_floor_db, self.below_floor_db))
-        vertical = 12 * np.clip(below_beam_deg / self.vertical_width_deg, -above, below) ** 2
+        vertical = 12 * np.minimum(np.maximum(below_beam_deg / self.vertical_width_deg, -above), below) ** 2
         return np.minimum(horizontal + vertical, self.total_floor_db)
 
 

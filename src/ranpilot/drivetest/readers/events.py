@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,7 @@ SAME_EVENT_S = 2.0
 """Messages of one procedure lie this close together."""
 
 
+@lru_cache(maxsize=1024)
 def _event_kind(name: str) -> str:
     return next((kind for kind, pattern in _PATTERNS.items() if re.search(pattern, squash(name[:200]))), "")
 

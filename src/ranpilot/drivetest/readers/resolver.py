@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,10 +47,12 @@ class _Identified:
 
 def _groups(codes: Floats) -> Iterator[Indices]:
     """The rows of each distinct known code."""
-    known = np.flatnonzero(~np.isnan(codes))
-    order = known[np.argsort(codes[known], kind="stable")]
-    if order.size:
-        yield from np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    (known,) = (~np.isnan(codes)).nonzero()
+    if known.size:
+        order = known[codes[known].argsort(kind="stable")]
+        ordered = codes[order]
+        (lasts,) = (ordered[1:] != ordered[:-1]).nonzero()
+        yield from (order[start:stop] for start, stop in pairwise([0, *(lasts + 1).tolist(), None]))
 
 
 def _commonest(values: Floats) -> float:
@@ -114,6 +117,8 @@ class Resolver:
         return self._unlisted_cell(_Unlisted(name, pci, carrier, technology))
 
     def _by_id(self, ids: Sequence[CellId], codes: Floats, arfcn: Floats, places: Places) -> Iterator[_Identified]:
+        if not ids:
+            return
         numbers = {item.key: float(number) for number, item in enumerate(ids)}
         by_code = np.array([*(numbers[item.key] for item in ids), np.nan])
         distinct = by_code[np.nan_to_num(codes, nan=-1).astype(np.intp)]

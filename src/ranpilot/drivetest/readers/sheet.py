@@ -67,6 +67,8 @@ class Sheet:
     skipped_lines: Indices
     unreadable: dict[str, str] = field(default_factory=dict)
     """Headers of extras that were left out, with the reason."""
+    ready: dict[str, Floats] = field(default_factory=dict, init=False)
+    """What `numbers` gives, where that has been worked out for many tables at once."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -101,6 +103,8 @@ class Sheet:
 
     def numbers(self, key: str) -> Floats:
         """In the column's own unit; NaN for a missing value, a sentinel or an absent column."""
+        if key in self.ready:
+            return self.ready[key].copy()
         if key not in self:
             return np.full(len(self), np.nan)
         try:
@@ -110,6 +114,11 @@ class Sheet:
                 raise
             self.unreadable[self.found[key].header] = str(error).removeprefix(self.source).lstrip(": ")
             return np.full(len(self), np.nan)
+
+    def is_read_row_by_row(self, key: str) -> bool:
+        """Whether `numbers` cannot fail, and gives each row a value that the other rows have no say in."""
+        is_plain = self.columns[key].type != pa.string() and not math.isnan(self.found[key].match.scale)
+        return is_plain and not self.strict and not key.endswith("_pct")
 
     def _converted(self, key: str) -> Floats:
         found, raw = self.found[key], self.columns[key]

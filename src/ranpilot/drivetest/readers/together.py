@@ -44,13 +44,16 @@ def _has_plain_numbers(sheet: Sheet) -> bool:
 
 def _parts(whole: Sheet, line_counts: Sequence[int]) -> Iterator[Sheet]:
     columns = {key: column.combine_chunks() for key, column in whole.columns.items()}
+    numbers = {key: whole.numbers(key) for key in columns if whole.is_read_row_by_row(key)}
     above = np.cumsum([0, *line_counts])
     rows, skipped = (np.searchsorted(lines, above + 2).tolist() for lines in (whole.lines, whole.skipped_lines))
     for part, (start, stop) in enumerate(pairwise(rows)):
-        yield replace(
+        sheet = replace(
             whole,
             lines=whole.lines[start:stop] - above[part],
             columns={key: column.slice(start, stop - start) for key, column in columns.items()},
             skipped_lines=whole.skipped_lines[skipped[part] : skipped[part + 1]] - above[part],
             unreadable={},
         )
+        sheet.ready = {key: values[start:stop] for key, values in numbers.items()}
+        yield sheet

@@ -70,8 +70,11 @@ def _level_change_db(situation: Situation, cell: int, turn_deg: float = 0, tilt_
     """At the poor stretch, for a turn towards it or more downtilt. An unknown angle that stays is taken as zero."""
     facts = situation.cell(cell)
     off, below = facts["azimuth_error_deg"], -facts["excess_tilt_deg"]
-    off, below = (angle if step else np.nan_to_num(angle) for angle, step in ((off, turn_deg), (below, tilt_deg)))
-    return float(IN_A_TOWN.loss_db(off, below) - IN_A_TOWN.loss_db(off - turn_deg, below - tilt_deg))
+    off, below = (
+        angle if step or not math.isnan(angle) else 0.0 for angle, step in ((off, turn_deg), (below, tilt_deg))
+    )
+    before, after = IN_A_TOWN.loss_db(np.array([off, off - turn_deg]), np.array([below, below - tilt_deg]))
+    return float(before - after)
 
 
 def remedies(situation: Situation) -> dict[str, float]:
