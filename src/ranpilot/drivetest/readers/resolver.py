@@ -67,6 +67,8 @@ class Resolver:
         self._table, self._has_two_legs = table, has_two_legs
         self._numbers: dict[str, int] = {}
         self._unlisted: list[_Unlisted] = []
+        self._fitting: dict[float, Indices] = {}
+        """The table's rows for each PCI, carrier and leg, since a cell turns up in many columns of neighbours."""
         self._named_by_pci: dict[float, list[int]] = {}
         """Unlisted cells that are known by their id, so that they are also recognised as neighbours."""
 
@@ -92,11 +94,13 @@ class Resolver:
         """`likely_arfcn` stands in where `arfcn` is unknown."""
         found, is_stated = np.full(len(pci), NO_CELL, dtype=np.intp), ~np.isnan(arfcn)
         carrier = np.where(is_stated, arfcn, likely_arfcn)
-        for rows in _groups(((pci * _CARRIERS + np.fmax(carrier, 0)) * 2 + is_stated) * 8 + np.fmax(leg, 0)):
+        codes = ((pci * _CARRIERS + np.fmax(carrier, 0)) * 2 + is_stated) * 8 + np.fmax(leg, 0)
+        for rows in _groups(codes):
             first = rows[0]
-            listed = self._listed(
-                self._table.by_pci.get(pci[first], []), carrier[first], leg[first], is_stated=is_stated[first]
-            )
+            if (listed := self._fitting.get(codes[first])) is None:
+                listed = self._fitting[codes[first]] = self._listed(
+                    self._table.by_pci.get(pci[first], []), carrier[first], leg[first], is_stated=is_stated[first]
+                )
             if len(listed) == 1 and self._table.is_compact:
                 found[rows] = listed[0]
                 continue
