@@ -63,6 +63,8 @@ def explain(error: ValidationError) -> str:
         path.append(first["ctx"]["key"])
     elif first["type"] == "missing":
         message = "is missing; add it"
+    elif first["type"] == "model_type":
+        message = f"should hold keys with their values (found {reprlib.repr(first['input'])})"
     elif first["type"] != "value_error":
         message += f" (found {reprlib.repr(first['input'])})"
     return f"{'.'.join(path)}: {message}" if path else message
