@@ -94,7 +94,7 @@ class Resolver:
         """`likely_arfcn` stands in where `arfcn` is unknown."""
         found, is_stated = np.full(len(pci), NO_CELL, dtype=np.intp), ~np.isnan(arfcn)
         carrier = np.where(is_stated, arfcn, likely_arfcn)
-        codes = ((pci * _CARRIERS + np.fmax(carrier, 0)) * 2 + is_stated) * 8 + np.fmax(leg, 0)
+        codes = ((pci * _CARRIERS + np.fmax(carrier + 1, 0)) * 2 + is_stated) * 8 + np.fmax(leg, 0)
         for rows in _groups(codes):
             first = rows[0]
             if (listed := self._fitting.get(codes[first])) is None:
