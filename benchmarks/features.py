@@ -62,13 +62,12 @@ def write_inputs(wanted: str) -> None:
     for count in (8, 100, 500, 2000, 5000):
         if f" {count}.json" in wanted:
             ranpilot("troubleshoot", "simulate", "--count", count, "--seed", count, "--out", f"{count}.json")
-    Town(seed=31, side=4).write(Path("drive"))
-    town = Town(seed=32, side=9)
+    small, town = Town(seed=31, side=4), Town(seed=32, side=9)
+    small.write(Path("drive"))
     (town.write(Path("drives")) / "drive.csv").unlink()
     for number in range(40):
         town.drive(run=number)[:3600].to_csv(f"drives/{number}.csv", index=False)
-    cell = Town(seed=31, side=4).cells.index[0]
-    Path("changes.csv").write_text(f"cell,parameter,step\n{cell},tilt_deg,2\n")
+    Path("changes.csv").write_text(f"cell,parameter,step\n{small.cells.index[0]},tilt_deg,2\n")
 
 
 def afresh(*arguments: str, site: Path | None = None, env: dict[str, str] | None = None) -> Measured:

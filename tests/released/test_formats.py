@@ -32,10 +32,19 @@ def stored(request, tmp_path_factory):
     return Location.of(unpack(request.param, tmp_path_factory.mktemp(request.param)))
 
 
-@pytest.mark.parametrize(("name", "fallback_rate"), [("evidence", 0), ("evidence-with-fallbacks", 1)])
-def test_evidence_verifies(stored, name, fallback_rate):
-    summary, rows = verify(stored / name).summary, (stored / name / "runs.csv").read().splitlines()[1:]
-    assert (summary.runs, summary.arms[0].fallback_rate) == (len(rows), fallback_rate)
+@pytest.mark.parametrize(
+    ("stored", "name", "runs", "fallback_rate"),
+    [
+        ("format-1", "evidence", 36, 0),
+        ("format-1", "evidence-with-fallbacks", 24, 1),
+        ("format-2", "evidence", 24, 0),
+        ("format-2", "evidence-with-fallbacks", 24, 1),
+    ],
+    indirect=["stored"],
+)
+def test_evidence_verifies(stored, name, runs, fallback_rate):
+    summary = verify(stored / name).summary
+    assert (summary.runs, summary.arms[0].fallback_rate) == (runs, fallback_rate)
 
 
 @on_tensorflow
@@ -86,9 +95,7 @@ def unfinished(tmp_path):
 
 def decided(folder):
     """When each decision was made."""
-    sources = (
-        [folder / "events.jsonl"] if (folder / "events.jsonl").exists() else sorted(folder.glob("segments/**/*.*"))
-    )
+    sources = [folder / "events.jsonl"] if (folder / "events.jsonl").exists() else sorted(folder.glob("segments/*"))
     found = [json.loads(line)["event"] for path in sources for line in path.read_text().splitlines()]
     return [event["observation"]["timestamp"] for event in found if event["kind"] == "decision"]
 

@@ -32,7 +32,7 @@ def holds(new, old):
 
 
 def opens_whole(record, data):
-    return holds(record.model_validate_json(json.dumps(data)).plain(), data)
+    return holds(record.model_validate(data).plain(), data)
 
 
 def test_the_inbox_works_only_on_what_has_changed_since(stored):

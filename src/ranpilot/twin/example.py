@@ -13,9 +13,10 @@ from ranpilot.arrays import Floats
 from ranpilot.radio.antenna import Pattern
 from ranpilot.radio.geometry import bearing_deg, depression_deg, moved, wrapped
 from ranpilot.radio.path import LogDistance
+from ranpilot.radio.rate import linear
 from ranpilot.twin.fit import Link
 from ranpilot.twin.handover import Handovers
-from ranpilot.twin.model import HANDOVER_LOSS, milliwatts
+from ranpilot.twin.model import HANDOVER_LOSS
 
 PATTERN, PATH, LINK = Pattern(65, 10, 24, 16, 12, 30), LogDistance(8, 37), Link(load=0.3)
 ORIGIN, SPACING_M, SPEED_M_S, MBPS_A_BIT = (11.0, 48.0), 500.0, 10.0, 90.0
@@ -92,9 +93,7 @@ class Town:
         dbm = np.take_along_axis(measured, heard, axis=1).round(1)
         place, handovers = Handovers(heard, rows == 0).follow(dbm, column("a3_offset_db") + column("a3_hysteresis_db"))
         serving = heard[rows, place]
-        sinr = LINK.sinr_db(milliwatts(level[rows, serving]), milliwatts(level).sum(axis=1)) + rng.normal(
-            0, 1, len(rows)
-        )
+        sinr = LINK.sinr_db(linear(level[rows, serving]), linear(level).sum(axis=1)) + rng.normal(0, 1, len(rows))
         mbps = MBPS_A_BIT * LINK.efficiency(sinr) * rng.lognormal(0, 0.05, len(rows))
         mbps[handovers] *= 1 - HANDOVER_LOSS
         longitude, latitude = moved(*ORIGIN, *self._road_m.T)

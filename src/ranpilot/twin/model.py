@@ -4,7 +4,6 @@ A level that was measured stays as it was, and a change adds only the difference
 not measured is drawn at random within what the log allows. Each draw is a `World`, and their spread is the doubt.
 """
 
-import math
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from scipy.special import ndtr, ndtri
 from ranpilot.arrays import Floats, Indices, median
 from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.antenna import IN_A_TOWN, Pattern
+from ranpilot.radio.rate import linear
 from ranpilot.twin import fit
 from ranpilot.twin.antennas import Angles, Antennas, Settings
 from ranpilot.twin.departures import Departures
@@ -51,10 +51,6 @@ class Service:
     """In Mbps where `Twin.is_in_mbps`, and otherwise in bit/s/Hz."""
 
 
-def milliwatts(level_dbm: Floats) -> Floats:
-    return np.exp(level_dbm * (math.log(10) / 10))
-
-
 def _under(mean_dbm: Floats, spread_db: float, bound_dbm: Floats, chance: Floats) -> Floats:
     """That quantile of a normal level which is known to lie under a bound."""
     return np.asarray(
@@ -77,7 +73,7 @@ class Twin:
         self._departures = Departures(places, seen, antennas, today, self.pattern, self.path)
         self._handovers = Handovers(places.cells[driven], route.starts_a_run)
 
-        own_mw, all_mw = milliwatts(route.heard_dbm[:, 0]), milliwatts(self.world(0).level_dbm[driven]).sum(axis=1)
+        own_mw, all_mw = linear(route.heard_dbm[:, 0]), linear(self.world(0).level_dbm[driven]).sum(axis=1)
         self.interference = fit.fit_interference(route.sinr_db, own_mw, all_mw)
         link = fit.Link(*self.interference or ())
         modelled = link.sinr_db(own_mw, all_mw)
@@ -153,7 +149,7 @@ class Twin:
         column, every = level.argmax(axis=1), np.arange(len(places))
         column[driven], handovers = self._handovers.follow(level[driven], hold_db)
         rsrp = level[every, column]
-        sinr = self.link.sinr_db(milliwatts(rsrp), milliwatts(level).sum(axis=1)) + self.sinr_correction_db
+        sinr = self.link.sinr_db(linear(rsrp), linear(level).sum(axis=1)) + self.sinr_correction_db
         rate = self.rate_scale * self.link.efficiency(sinr)
         rate[handovers] *= 1 - HANDOVER_LOSS
         return Service(places.cells[every, column], rsrp, sinr, rate)

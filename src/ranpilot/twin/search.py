@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ranpilot.arrays import Floats
+from ranpilot.radio.rate import linear
 from ranpilot.twin.antennas import Angles, Settings
 from ranpilot.twin.limits import Limits, Move, choices, missing_for
-from ranpilot.twin.model import Twin, milliwatts
+from ranpilot.twin.model import Twin
 
 WORLDS = 4
 STREET_WEIGHT = 0.8
@@ -46,9 +47,7 @@ class _Search:
         self.moves: list[Move] = []
         # A change has to be good whether or not the audit's findings have been mended.
         starts = zip(self._worlds, [twin.today, repaired] * WORLDS, strict=False)
-        self._today_mw = np.array(
-            [milliwatts(twin.changed(world, start).level_dbm) for world, start in starts], np.float32
-        )
+        self._today_mw = np.array([linear(twin.changed(world, start).level_dbm) for world, start in starts], np.float32)
         self._angles = Angles(
             *np.array([list(vars(world.angles).values()) for world in self._worlds], np.float32).swapaxes(0, 1)
         )
@@ -90,7 +89,7 @@ class _Search:
                 self._twin.antennas.gain_db(self._twin.pattern, settings, cell, self._angles[:, places, columns])
                 for settings in (self._settings(), self._twin.today)
             )
-            self._mw[:, places, columns] = self._today_mw[:, places, columns] * milliwatts(new - old)
+            self._mw[:, places, columns] = self._today_mw[:, places, columns] * linear(new - old)
             self._refresh(places)
 
     def best_of(self, cell: int) -> _Option:
@@ -119,7 +118,7 @@ class _Search:
         }
         gain = self._gain_db(cell, self._angles[:, places, columns], {k: v[:, None, None] for k, v in values.items()})
         own = self._mw[:, places, columns]
-        new = own * milliwatts(gain[:-1] - gain[-1])
+        new = own * linear(gain[:-1] - gain[-1])
         rival = np.where(own == self._best[:, places], self._second[:, places], self._best[:, places])
         utility = self._utility_of(places, np.maximum(new, rival), self._all[:, places] - own + new)
         gains = (utility - self._utility[:, places]).sum(axis=1) * self._weight[places]

@@ -45,14 +45,10 @@ def technologies(sheet: Sheet, key: str) -> Floats:
     return np.asarray(sheet.labels(key).map(technology)) if key in sheet else np.full(len(sheet), np.nan)
 
 
-def _without_decimals(text: str) -> str:
-    """Or nothing, for a logger's way to say none."""
-    bare = text if text.isalnum() else _POINT_ZERO.sub("", text)
-    return "" if bare in _NO_ID else bare
-
-
 def cell_id(site: str, site_hex: str, sector: str, eci: str) -> CellId:
-    site, sector, eci = map(_without_decimals, (site, sector, eci))
+    site, sector, eci = (
+        "" if text in _NO_ID else text for text in (_POINT_ZERO.sub("", t) for t in (site, sector, eci))
+    )
     if not site and re.fullmatch(r"[0-9a-fA-F]{1,8}", site_hex):
         site = str(int(site_hex, 16))
     whole = (eci if eci != "0" else "") or sector

@@ -85,8 +85,8 @@ class Scored(Record):
     seconds: float
 
 
-def _known(values: dict[str, float]) -> dict[str, float]:
-    return {name: round(value, 2) for name, value in values.items() if math.isfinite(value)}
+def _known(values: dict[str, float], names: Sequence[str]) -> dict[str, float]:
+    return {name: round(values[name], 2) for name in names if math.isfinite(values.get(name, math.nan))}
 
 
 def _phrases(values: dict[str, float]) -> str:
@@ -95,26 +95,22 @@ def _phrases(values: dict[str, float]) -> str:
 
 def make_prior(features: Features, ranking: Ranking) -> Prior:
     whole = dict(zip(features.scenario_names, features.scenario.tolist(), strict=True))
-    column = {name: index for index, name in enumerate(features.option_names)}
-
-    def evidence(action: str, row: list[float]) -> dict[str, float]:
-        names = (*_RELEVANT.get(action, ((), ()))[1], "gap_left", "margin_left", "level_change_db")
-        return _known({name: row[column[name]] for name in names if name in column})
-
     candidates = [
         Candidate(
             id=option.id,
             label=option.label,
             action=option.action,
             score=round(score, 4),
-            evidence=evidence(option.action, row),
+            evidence=_known(
+                dict(zip(features.option_names, row, strict=True)),
+                (*_RELEVANT.get(option.action, ((), ()))[1], "gap_left", "margin_left", "level_change_db"),
+            ),
         )
         for option, score, row in zip(features.options, ranking.scores, features.by_option.tolist(), strict=True)
     ]
     chosen = [candidates[index] for index in ranking.chosen]
     actions = sorted({candidate.action for candidate in chosen})
-    shown = ["median_rsrp_dbm", "median_sinr_db", *(name for action in actions for name in _RELEVANT[action][0])]
-    symptoms = _known({name: whole[name] for name in shown if name in whole})
+    symptoms = _known(whole, ["median_rsrp_dbm", "median_sinr_db", *(n for a in actions for n in _RELEVANT[a][0])])
     facts = features.facts
     drop = f"Throughput is {facts['poor_mbps']:.0f} Mbps, against {facts['best_mbps']:.0f} at best,"
     sentences = [
