@@ -103,7 +103,9 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
     try:
         (run, *_) = wait_until(completed, 180, "a scheduled run")
     finally:
-        httpx2.delete(f"{prefect_server.env['PREFECT_API_URL']}/deployments/{deployment['id']}")
+        # A busy database refuses with 503, and a schedule left behind would add runs to later tests.
+        url = f"{prefect_server.env['PREFECT_API_URL']}/deployments/{deployment['id']}"
+        wait_until(lambda: httpx2.delete(url).is_success, what="the schedule's removal")
     assert run["auto_scheduled"]
     assert any(key.startswith("inbox-findings") for key in prefect_server.artifacts(run))
 
