@@ -84,7 +84,9 @@ def finish_campaign(campaign: Campaign) -> CampaignResult:
     """Artifacts go first: once the manifest is written, nothing is left that could fail."""
     evidence = campaign.evidence
     summary, landscape = evidence.summarise()
-    report = campaign_report(campaign.header, summary, rows_by_arm(evidence.ledger.rows), landscape, evidence.steps())
+    report = campaign_report(
+        campaign.header, summary, rows_by_arm(evidence.ledger.rows), landscape, evidence.journal.steps()
+    )
     ranking: list[str | Table] = [*fallback_alerts(summary), ranking_table(summary), *cautions(summary)]
     post("campaign-ranking", "Ranking", *ranking, f"Evidence: {evidence.folder}")
     post("campaign-power-against-bler", "Objective against constraint", image=report.frontier_uri)

@@ -8,6 +8,7 @@ import pytest
 
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.analysis.compare import compare
+from ranpilot.campaign.evidence.formats import CURRENT
 from ranpilot.campaign.evidence.replay import Replay
 from ranpilot.campaign.evidence.verify import verify
 from ranpilot.campaign.loading import load_contract
@@ -21,6 +22,7 @@ from ranpilot.troubleshoot.ranker.prior import score_scenarios
 from ranpilot.troubleshoot.scenarios import load_scenarios
 from support.campaigns import events, fill_disk_after, play, reseal, run_metrics, tables_of
 from support.commands import ranpilot
+from support.hosted import Hosted
 from support.released import unpack
 
 SEEDED = ModelSettings(model="seeded")
@@ -109,7 +111,7 @@ def test_an_unfinished_folder_is_finished_with_every_decision_kept(unfinished, n
     before = decided(root / name)
     play(contract, root / name, SEEDED)
     play(contract, root / "undisturbed", SEEDED)
-    assert verify(Location.of(root / name)).format.version == 2
+    assert verify(Location.of(root / name)).format is CURRENT
     assert (len(before), decided(root / name)[:decisions]) == (decisions, before)
     for old, new in zip(run_metrics(root / name), run_metrics(root / "undisturbed"), strict=True):
         assert (old[:2], old[2]["predicted_bler"]) == (new[:2], pytest.approx(new[2]["predicted_bler"], abs=1e-4))
@@ -121,7 +123,7 @@ def test_a_migration_stopped_at_any_write_loses_nothing(unfinished, monkeypatch)
     before = decided(root / "mid-episode")
     with pytest.raises(InputError, match="another provider"):
         play(contract, root / "mid-episode")
-    for writes in range(12):
+    for writes in range(10):
         folder = shutil.copytree(root / "mid-episode", root / str(writes))
         with monkeypatch.context() as patch, pytest.raises(StorageError):
             fill_disk_after(patch, writes)
@@ -140,6 +142,36 @@ def test_an_unfinished_folder_of_format_2_is_finished_with_every_decision_kept(t
     assert set(before) <= set(decided(folder))
 
 
+@pytest.fixture
+def campaigns(tmp_path):
+    return unpack("format-2-campaigns", tmp_path)
+
+
+def test_format_2_verifies_with_notices_advice_server_errors_and_an_earlier_start(campaigns):
+    agent = verify(Location.of(campaigns / "notices")).summary.arms[0]
+    assert set(agent.failure_classes) == {"http_error", "no_call"}
+    assert verify(Location.of(campaigns / "begun-in-format-1")).header.provider.carried_over == 3
+
+
+@on_tensorflow
+@pytest.mark.parametrize(
+    "name", ["begun-in-format-1-unfinished", "migration-copying", "migration-nearly-done", "nearly-finished"]
+)
+def test_a_folder_that_0_2_0_left_at_any_stage_is_finished(campaigns, name):
+    before = decided(campaigns / name)
+    play(load_contract(str(campaigns / "contract.yaml"), Workspace()), campaigns / name, SEEDED)
+    assert verify(Location.of(campaigns / name)).format is CURRENT
+    assert set() < set(before) <= set(decided(campaigns / name))
+
+
+@on_tensorflow
+def test_a_model_s_campaign_of_format_2_asks_only_for_the_decisions_that_it_lacks(campaigns, model_server):
+    model_server.imitate(Hosted(thinks=True))
+    contract, folder = load_contract(str(campaigns / "notices.yaml"), Workspace()), campaigns / "notices-unfinished"
+    play(contract, folder, model_server.settings())
+    assert (verify(Location.of(folder)).summary.arms[0].runs, len(model_server.requests)) == (16, 13)
+
+
 WITH_A_NEW_FIELD_IN_EVERY_RECORD = """
 import sys, pytest, ranpilot.records
 
@@ -149,10 +181,10 @@ class Grown(ranpilot.records.Record):
 ranpilot.records.Record = Grown
 from ranpilot.agent.messages import Reply
 assert Reply().plain()["added_later"] == 7
-sys.exit(pytest.main([sys.argv[1], "-q", "-n0", "-k", "not (gains_a_field or any_write or format-2 or format_2)"]))
+sys.exit(pytest.main([sys.argv[1], "-q", "-n0", "-k", "not (gains_a_field or any_write)"]))
 """
 
 
-def test_format_1_holds_after_every_record_gains_a_field():
+def test_released_formats_hold_after_every_record_gains_a_field():
     result = ranpilot(__file__, command=[sys.executable, "-c", WITH_A_NEW_FIELD_IN_EVERY_RECORD])
     assert " passed" in result.stdout

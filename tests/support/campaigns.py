@@ -73,7 +73,7 @@ def play(contract, folder, model=None, prompt=None, report=False):
         summary, landscape = campaign.evidence.summarise()
         arms = rows_by_arm(campaign.evidence.ledger.rows)
         html = (
-            campaign_report(campaign.header, summary, arms, landscape, campaign.evidence.steps()).html
+            campaign_report(campaign.header, summary, arms, landscape, campaign.evidence.journal.steps()).html
             if report
             else "<p>report</p>"
         )

@@ -17,7 +17,7 @@ from ranpilot.plugins import IMPORT_PATH
 from ranpilot.records import Record
 
 AGENT = "agent"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_EPISODES = 10_000
 MAX_RUNS = 1_000_000
 MAX_RUNS_WITH_NOTICES = 64
@@ -209,8 +209,8 @@ class Comparator(Record):
 
 
 class Contract(Record):
-    format_version: Annotated[Literal[1, 2], AfterValidator(lambda version: FORMAT_VERSION)] = 2
-    """Version 2 only adds keys that have defaults, so a contract of version 1 is read as one of version 2."""
+    format_version: Annotated[Literal[1, 2, 3], AfterValidator(lambda version: FORMAT_VERSION)] = 3
+    """Later versions only add keys that have defaults, so an older contract is read as one of the newest version."""
     name: Name
     link: LinkSettings = LinkSettings()
     contexts: Contexts = Contexts()

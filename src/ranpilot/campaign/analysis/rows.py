@@ -73,5 +73,6 @@ def rows_by_arm(rows: Sequence[RunRow]) -> dict[str, list[RunRow]]:
 
 def runs_csv(rows: Sequence[RunRow], columns: Sequence[str] | None = None) -> bytes:
     """By default with every column."""
-    names = columns or list(rows[0].columns())
+    present = rows[0].columns()
+    names = [name for name in columns or present if name in present]
     return to_csv(names, ([values[name] for name in names] for values in map(RunRow.columns, rows)))

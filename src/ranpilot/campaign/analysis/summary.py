@@ -104,7 +104,7 @@ class Comparison(Record):
 
 
 class Summary(Record):
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     contract: str
     objective: Objective
     episodes: int

@@ -1,6 +1,6 @@
 # A task in which language matters: only text foretells the shifts of the path gain.
 # Check an edited copy with: ranpilot campaign validate contract.yaml
-format_version: 2
+format_version: 3
 name: notices
 
 # The tutorial's link with fewer trajectories a run. docs/link.md lists every setting.

@@ -1,6 +1,6 @@
 # A study that can tell supervisors apart: conditions change from run to run, so the best action does too.
 # Check an edited copy with: ranpilot campaign validate contract.yaml
-format_version: 2
+format_version: 3
 name: study
 
 # The tutorial's link with fewer trajectories a run. docs/link.md lists every setting.

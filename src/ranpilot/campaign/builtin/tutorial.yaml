@@ -1,6 +1,6 @@
 # A first campaign: six arms meet the same four channels, which makes 24 runs.
 # Check an edited copy with: ranpilot campaign validate contract.yaml
-format_version: 2
+format_version: 3
 name: tutorial
 
 # The radio link. Each key ends in its unit; docs/link.md lists them all.

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from ranpilot.errors import VerificationError
 from ranpilot.records import Record
 
+MISSING = "is missing"
+
 
 def differences(found: object, expected: object, tolerance: float = 0.0, path: str = "") -> Iterator[str]:
     """Each disagreement as `field.path: is X, should be Y`. The tolerance is both absolute and relative."""
@@ -17,7 +19,7 @@ def differences(found: object, expected: object, tolerance: float = 0.0, path: s
             if key in found and key in expected:
                 yield from differences(found[key], expected[key], tolerance, f"{prefix}{key}")
             else:
-                yield f"{prefix}{key}: {'should not be there' if key in found else 'is missing'}"
+                yield f"{prefix}{key}: {'should not be there' if key in found else MISSING}"
     elif isinstance(found, list) and isinstance(expected, list):
         if len(found) != len(expected):
             yield f"{path or 'list'}: has {len(found)} entries, should have {len(expected)}"

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ranpilot.agent.messages import Request
-from ranpilot.campaign.evidence import format_1
-from ranpilot.campaign.evidence.differences import require_same
+from ranpilot.campaign.evidence import format_1, format_2
+from ranpilot.campaign.evidence.differences import MISSING, differences
 from ranpilot.campaign.slots import Slot
 from ranpilot.errors import VerificationError
 from ranpilot.link.metrics import Metrics
@@ -41,6 +41,8 @@ class Format:
         """Today's record as the JSON data that this format holds for it."""
         if isinstance(value, list):
             return [self.dump(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self.dump(item) for key, item in value.items()}
         if not isinstance(value, Record):
             return value
         if self.fields is None:
@@ -50,13 +52,18 @@ class Format:
         return {**self.constants.get(kind, {}), **kept}
 
     def load(self, model: type[R], data: object, place: str) -> R:
-        """Stored data as today's record, whose newer fields take their defaults."""
+        """Return stored data as today's record, and refuse a field that this format did not have.
+
+        A field may be absent, because a campaign that was begun in an earlier format keeps some of its first files.
+        """
         try:
             record = model.model_validate(data)
         except ValidationError as error:
             raise VerificationError(place, explain(error)) from None
         if self.fields is not None and data != (expected := self.dump(record)):
-            require_same(place, "", data, expected)
+            for difference in differences(data, expected):
+                if not difference.endswith(MISSING):
+                    raise VerificationError(place, difference)
         return record
 
     def read(self, model: type[R], content: bytes, place: str) -> R:
@@ -87,5 +94,6 @@ class Format:
 
 
 FORMAT_1 = Format(1, format_1.HEADER_FILES, format_1.CSV_COLUMNS, format_1.FIELDS, format_1.CONSTANTS)
-CURRENT = Format(2, ("contract.json", "prompt.md", "policies.json", "provider.json", "engine.json"))
-FORMATS = {item.version: item for item in (FORMAT_1, CURRENT)}
+FORMAT_2 = Format(2, format_2.HEADER_FILES, format_2.CSV_COLUMNS, format_2.FIELDS, format_2.CONSTANTS)
+CURRENT = Format(3, FORMAT_2.header_files)
+FORMATS = {item.version: item for item in (FORMAT_1, FORMAT_2, CURRENT)}

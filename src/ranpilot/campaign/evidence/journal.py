@@ -4,6 +4,7 @@ A file is named for its track and its place in it, so tracks can be saved from s
 sorted names give the one order of the finished evidence.
 """
 
+import heapq
 import json
 import re
 from collections.abc import Iterator
@@ -14,12 +15,14 @@ from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.evidence import folder as files
 from ranpilot.campaign.evidence.chain import Chain
 from ranpilot.campaign.evidence.events import Decision, Run
+from ranpilot.campaign.evidence.formats import CURRENT
 from ranpilot.campaign.evidence.ledger import Ledger, Track
+from ranpilot.campaign.evidence.migration import inherited_steps
 from ranpilot.errors import StorageError, VerificationError
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import contents
 
-SEGMENT_NAME = re.compile(rf"{files.SEGMENTS}/(e\d+-a\d+)-\d+\.jsonl")
+SEGMENT_NAME = re.compile(rf"{files.SEGMENTS}/(e\d+-a\d+-v{CURRENT.version})-\d+\.jsonl")
 
 
 @dataclass
@@ -34,12 +37,16 @@ class _TrackFiles:
 class Journal:
     def __init__(self, folder: Location, ledger: Ledger) -> None:
         """Apply what the folder holds to the ledger."""
-        self._folder, arms = folder, ledger.contract.arms
+        self._folder, self._ledger, arms = folder, ledger, ledger.contract.arms
         self._costly_arms = {AGENT} | {item.name for item in ledger.contract.comparators if item.is_custom}
         self._tracks = {
-            (episode, arm): _TrackFiles(track, f"e{episode:05d}-a{arms.index(arm):02d}")
+            (episode, arm): _TrackFiles(track, f"e{episode:05d}-a{arms.index(arm):02d}-v{CURRENT.version}")
             for (episode, arm), track in ledger.tracks.items()
         }
+        if (folder / files.EVENTS).exists():
+            (folder / files.SEGMENTS).remove()  # The assembled file holds every event.
+        for place, step in inherited_steps(folder, ledger):
+            ledger.tracks[step.episode, step.arm].apply(step, place)
         by_prefix = {item.prefix: item for item in self._tracks.values()}
         for segment in filter(None, map(SEGMENT_NAME.fullmatch, contents(folder))):
             name = segment[0]
@@ -57,11 +64,6 @@ class Journal:
         if item.track.position is None or (isinstance(event, Decision) and event.arm in self._costly_arms):
             self._save(item)
 
-    def save_all(self) -> None:
-        for item in self._tracks.values():
-            if item.unsaved:
-                self._save(item)
-
     def _save(self, item: _TrackFiles) -> None:
         name, content = f"{files.SEGMENTS}/{item.prefix}-{len(item.saved):04d}.jsonl", b"".join(item.unsaved)
         try:
@@ -71,7 +73,14 @@ class Journal:
         item.saved.append(name)
         item.unsaved = []
 
-    def events(self) -> Iterator[dict[str, Any]]:
-        for item in self._tracks.values():
-            for name in item.saved:
-                yield from (json.loads(line)["event"] for line in (self._folder / name).read().splitlines())
+    def steps(self) -> Iterator[dict[str, Any]]:
+        """Yield every saved decision and run as JSON data, in the order of the finished evidence."""
+        order = {track: number for number, track in enumerate(self._tracks)}
+        inherited = (step.plain() for _, step in inherited_steps(self._folder, self._ledger))
+        own = (
+            json.loads(line)["event"]
+            for item in self._tracks.values()
+            for name in item.saved
+            for line in (self._folder / name).read().splitlines()
+        )
+        return heapq.merge(inherited, own, key=lambda step: order[step["episode"], step["arm"]])

@@ -16,7 +16,7 @@ from ranpilot.campaign.evidence.formats import CURRENT
 from ranpilot.campaign.evidence.header import Header, stored_provider
 from ranpilot.campaign.evidence.journal import Journal
 from ranpilot.campaign.evidence.ledger import Ledger
-from ranpilot.campaign.evidence.migration import migrate, other_campaign
+from ranpilot.campaign.evidence.migration import migrate_header, other_campaign
 from ranpilot.campaign.outcome_tables import Landscape, TableSource
 from ranpilot.campaign.slots import Position, Slot
 from ranpilot.errors import InputError
@@ -79,16 +79,11 @@ class EvidenceWriter:
 
     def __init__(self, folder: Location, header: Header, still_mine: Callable[[], None]) -> None:
         check_output(folder, header.contract)
-        migrate(folder, header)
+        migrate_header(folder, header)
         self.folder, self.contract, self._still_mine = folder, header.contract, still_mine
         self.header = _settle_header(folder, header)
         self.ledger = Ledger(self.header)
         self._present = set(contents(folder))
-        if files.EVENTS in self._present:
-            (folder / files.SEGMENTS).remove()
-            with (folder / files.EVENTS).reader() as lines:
-                for place, event in Chain().read(lines, f"{folder}/{files.EVENTS}"):
-                    self.ledger.apply(event, place)
         self.journal = Journal(folder, self.ledger)
         self._outcomes = lru_cache(maxsize=EPISODES_IN_MEMORY)(lambda episode: files.read_outcomes(folder, episode))
 
@@ -139,17 +134,8 @@ class EvidenceWriter:
     def _events(self, summary_sha256: str) -> Iterator[dict[str, Any]]:
         hashes = {name: (self.folder / name).sha256() for name in CURRENT.header_files}
         yield Started(format_version=CURRENT.version, files=hashes).plain()
-        yield from self.steps()
+        yield from self.journal.steps()
         yield Finished(summary_sha256=summary_sha256).plain()
-
-    def steps(self) -> Iterator[dict[str, Any]]:
-        """Every decision and run, as JSON data."""
-        if files.EVENTS in self._present:
-            with (self.folder / files.EVENTS).reader() as lines:
-                events = (json.loads(line)["event"] for line in lines)
-                yield from (event for event in events if event["kind"] in ("decision", "run"))
-        else:
-            yield from self.journal.events()
 
     def _write_lines(self, name: str, records: Iterable[object]) -> None:
         (self.folder / name).write(deterministic_gzip(b"".join(canonical_json(item) + b"\n" for item in records)))
