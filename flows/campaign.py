@@ -9,20 +9,25 @@ if __name__ == "__main__":
 from typing import Any
 
 from prefect import flow, runtime
+from pydantic import SecretStr
 
+from ranpilot.agent.client import ModelClient, create_provider
+from ranpilot.agent.errors import OutageError
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.blocks.dask_cluster import resolve_cluster
 from ranpilot.blocks.model_endpoint import resolve_model
 from ranpilot.blocks.storage import open_workspace
+from ranpilot.campaign.contract import Contract
 from ranpilot.campaign.loading import load_contract, load_prompt
 from ranpilot.campaign.session import CampaignResult, Setup, open_campaign
 from ranpilot.link.engine import DeviceRequest, Engine
 from ranpilot.report.campaign.html import load_libraries
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import own_folder, short_name
+from ranpilot.runtime.flow_run import notify, own_folder, short_name
 from ranpilot.storage.cache import Cache
-from ranpilot.tasks.campaign import finish_campaign, play_episodes, prepare_supervisors, try_model
+from ranpilot.tasks.campaign import MAX_RUNS_AS_TASKS, finish_campaign, play_episodes, prepare_supervisors, try_model
+from ranpilot.tasks.model_calls import model_call
 from ranpilot.tasks.simulation import decode_runs, simulate_slots
 
 
@@ -63,9 +68,21 @@ def campaign(
     terms = load_contract(contract, workspace)
     folder = workspace.locate(out or own_folder("campaigns", terms.name))
     settings, key = resolve_model(model, model_block, ModelSettings())
-    setup = Setup.check(terms, load_prompt(prompt, workspace, terms), folder, settings, key)
-    with Compute(resolve_cluster(cluster)) as compute:
-        return conduct(setup, compute, compute.simulation_engine(sim_device, terms.link), workspace.cache("slots"))
+    with model_client(settings, key, terms) as client, Compute(resolve_cluster(cluster)) as compute:
+        setup = Setup.check(terms, load_prompt(prompt, workspace, terms), folder, client)
+        engine = compute.simulation_engine(sim_device, terms.link)
+        try:
+            return conduct(setup, compute, engine, workspace.cache("slots"))
+        except OutageError as outage:
+            advice = f"The campaign is unfinished, and its decisions are kept. Run it again with --out {folder}"
+            raise OutageError(f"{outage}. {advice}") from None
+
+
+def model_client(settings: ModelSettings, key: SecretStr | None, terms: Contract) -> ModelClient:
+    """Return a client whose calls are task runs. Only a script in a large campaign is spared their cost."""
+    if settings.provider == "scripted" and terms.run_count > MAX_RUNS_AS_TASKS:
+        return ModelClient(create_provider(settings))
+    return ModelClient(create_provider(settings, key), notify, lambda call: model_call(Sealed(call)).value)
 
 
 def conduct(setup: Setup, compute: Compute, engine: Engine, cache: Cache) -> CampaignResult:

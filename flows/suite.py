@@ -5,22 +5,26 @@ if __name__ == "__main__":
 
     main("campaign", "suite")
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from prefect import flow
 
 from ranpilot.blocks.dask_cluster import resolve_cluster
 from ranpilot.blocks.storage import open_workspace
 from ranpilot.campaign.analysis.leaderboard import Leaderboard
+from ranpilot.campaign.contract import Contract
 from ranpilot.campaign.evidence.verify import Evidence, verify
 from ranpilot.campaign.session import Setup
-from ranpilot.campaign.suite import finished, load_suite
+from ranpilot.campaign.suite import Entry, finished, load_suite
 from ranpilot.errors import IncompleteError, RanpilotError
-from ranpilot.flows.campaign import conduct
+from ranpilot.flows.campaign import conduct, model_client
 from ranpilot.link.engine import DeviceRequest
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import named_for, notify, own_folder
+from ranpilot.runtime.flow_run import about, named_for, notify, own_folder
+from ranpilot.storage.location import Location
 from ranpilot.tasks.suite import finish_suite
 
 
@@ -50,24 +54,30 @@ def suite(
     failed: dict[str, str] = {}
     with Compute(resolve_cluster(cluster)) as compute:
         engine = compute.simulation_engine(sim_device, plan.contract.link)
+        run = partial(conduct, compute=compute, engine=engine, cache=workspace.cache("slots"))
         for entry in plan.entries:
             if any(name.startswith(f"{entry.contender}/") for name in failed):
                 continue
-            own = folder / entry.folder
             try:
-                if not (evidence := finished(entry, plan.contract, own)):
-                    with suppress(IncompleteError):
-                        conduct(
-                            Setup.check(plan.contract, entry.prompt, own, entry.model),
-                            compute,
-                            engine,
-                            workspace.cache("slots"),
-                        )
-                    evidence = verify(own)
-                if (agent := evidence.summary.arms[0]).got_no_reply:
-                    raise RanpilotError(f"no decision got a reply ({agent.main_failure}); remove {own} to try again")
+                with about(entry.folder):
+                    evidence = _play(entry, plan.contract, folder / entry.folder, entry.contender in campaigns, run)
                 campaigns.setdefault(entry.contender, {})[entry.variant] = evidence
             except RanpilotError as error:
+                # A model is ranked on all of its campaigns or not at all.
+                campaigns.pop(entry.contender, None)
                 failed[entry.folder] = str(error)
-                notify(f"{entry.folder} failed, and the suite goes on: {error}")
+                notify(f"{entry.folder} is unfinished, and the suite goes on: {error}")
     return finish_suite(folder, plan.contract.name, Sealed(campaigns), failed)
+
+
+def _play(
+    entry: Entry, terms: Contract, folder: Location, was_reachable: bool, run: Callable[[Setup], object]
+) -> Evidence:
+    """Finish one campaign of the suite, unless an earlier run has, and return its verified evidence."""
+    if not (evidence := finished(entry, terms, folder)):
+        with suppress(IncompleteError), model_client(entry.model, None, terms) as client:
+            run(Setup.check(terms, entry.prompt, folder, client, was_reachable))
+        evidence = verify(folder)
+    if (agent := evidence.summary.arms[0]).got_no_reply:
+        raise RanpilotError(f"no decision got a reply ({agent.main_failure}); remove {folder} to try again")
+    return evidence

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 from prefect import flow
 
+from ranpilot.agent.client import ModelClient, create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.blocks.dask_cluster import resolve_cluster
 from ranpilot.blocks.model_endpoint import resolve_model
@@ -20,13 +21,14 @@ from ranpilot.runtime.flow_run import cached_in, named_for, notify, own_folder
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.hydration import hydrate
+from ranpilot.tasks.model_calls import model_call
 from ranpilot.tasks.troubleshoot import finish_troubleshooting, review_all, score_all
 from ranpilot.troubleshoot.outputs import Answer, RunSummary
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.keys import RANKER_PACKAGES, scoring_key
 from ranpilot.troubleshoot.ranker.prior import Scored
 from ranpilot.troubleshoot.review.agent import AgentLimits
-from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL, Reviewer, cases_for
+from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL, Reviewer, cases_for, with_limits
 from ranpilot.troubleshoot.run_folder import RunFolder
 from ranpilot.troubleshoot.sandbox.client import Sandbox, SandboxSettings
 from ranpilot.troubleshoot.scenarios import load_scenarios
@@ -70,12 +72,16 @@ def troubleshoot(
     with sole_writer(folder), ExitStack() as stack:
         run = RunFolder(workspace, folder)
         saved = run.begin(refresh)
-        stack.callback(run.end)
         loaded = load_scenarios(workspace.locate(input))
         scenarios, models = loaded.scenarios, load_bundle(workspace.locate(bundle) if bundle else None).models
         source = Sandbox.of(*resolve_sandbox(sandbox, sandbox_block))
-        settings, key = resolve_model(model, model_block, DEFAULT_MODEL)
-        reviewer = Reviewer.connect(settings, key, limits or AgentLimits(), len(scenarios), notify) if use_llm else None
+        reviewer = None
+        if use_llm:
+            (settings, key), limits = resolve_model(model, model_block, DEFAULT_MODEL), limits or AgentLimits()
+            provider = create_provider(with_limits(settings, limits), key)
+            client = stack.enter_context(ModelClient(provider, notify, lambda call: model_call(Sealed(call)).value))
+            is_default = (settings.base_url, settings.model) == (DEFAULT_MODEL.base_url, DEFAULT_MODEL.model)
+            reviewer = Reviewer(client, limits, is_optional=is_default)
 
         with Compute(resolve_cluster(cluster)) as compute:
             compute.plan(LocalWorkers.for_scenarios(len(scenarios), source.settings.concurrency), *RANKER_PACKAGES)
@@ -86,5 +92,7 @@ def troubleshoot(
         reviews = review_all(reviewer, Sealed(cases_for(scenarios, scored)), saved).value if reviewer else {}
         why = "model_unavailable" if use_llm else "model_disabled"
         answers = [Answer(s, scored[s.id], fetched.get(s.id), reviews.get(s.id), why) for s in scenarios]
-        connection = reviewer.connection if reviewer else None
-        return finish_troubleshooting(folder, Sealed(answers), Sealed(loaded.answers), connection)
+        stack.callback(
+            run.end, is_complete=not ((reviewer and reviewer.failure) or any(h.error for h in fetched.values()))
+        )
+        return finish_troubleshooting(folder, Sealed(answers), Sealed(loaded.answers), reviewer)

@@ -34,8 +34,10 @@ def hydrate(
     """Fill the scenarios' placeholders in place. The sandbox is asked only for what the cache lacks."""
     sandbox, waiting = source.value, [scenario for scenario in scenarios.value if scenario.placeholders()]
     found = sandbox.cached(waiting, cache)
-    if missing := [scenario for scenario in waiting if not found[scenario.id].covers(scenario)]:
-        sandbox.check()
+    missing = [scenario for scenario in waiting if not found[scenario.id].covers(scenario)]
+    if missing and (outage := sandbox.outage(missing[0])):
+        found |= {scenario.id: found[scenario.id].replace(error=outage) for scenario in missing}
+    elif missing:
         chunks, shared, waits_s = chunked(missing, HYDRATION_CHUNK), compute.shared(cache), sandbox.retry_waits_s()
         retrying = hydrate_chunk.with_options(retries=len(waits_s), retry_delay_seconds=waits_s or 0)
         calls = (

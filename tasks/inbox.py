@@ -1,6 +1,5 @@
 """What the inbox does with each new or changed file."""
 
-import re
 from collections.abc import Callable
 
 from prefect import task
@@ -44,9 +43,8 @@ def diagnose_arrival(name: str, source: Sealed[DriveSource], folder: Location, t
         raise FaultyFileError(str(error)) from None
     write_diagnosis(folder, Contents(conclude(results, settings)))
     for item in (result.diagnosis for result in results):
-        key = "-".join(["inbox-findings", *re.findall(r"[a-z0-9]+", item.drive.lower())])[:100]
         post(
-            key,
+            f"inbox-findings-{item.drive}",
             "Drive findings",
             f"{item.drive}: {item.summary}.",
             *item.notes,

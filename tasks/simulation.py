@@ -13,7 +13,7 @@ from ranpilot.link.engine import Engine
 from ranpilot.link.outcomes import Action, Calibration, Decoded, OutcomeTable
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import UNSTORED, progress, unless_bad_input
+from ranpilot.runtime.flow_run import UNSTORED, progress, run_name, unless_bad_input
 
 
 @task(
@@ -29,7 +29,7 @@ def simulate_chunk(chunk: int, job: str) -> list[str]:
     return [table.model_dump_json() for table in SimulationJob.model_validate_json(job).run()]
 
 
-@task(name="simulation", **UNSTORED)
+@task(name="simulation", task_run_name=run_name("simulation"), **UNSTORED)
 def simulate_slots(
     compute: Compute,
     terms: Sealed[Contract],
@@ -59,7 +59,7 @@ def decode_chunk(
     return Sealed(SimulationJob.model_validate_json(job).decode(chosen.value, codewords))
 
 
-@task(name="decoding", **UNSTORED)
+@task(name="decoding", task_run_name=run_name("decoding"), **UNSTORED)
 def decode_runs(compute: Compute, terms: Sealed[Contract], rows: Sealed[list[RunRow]], engine: Engine) -> DecodedRuns:
     """The decoder's errors for each action that an arm chose."""
     contract, found = terms.value, {}

@@ -5,9 +5,9 @@ from prefect import task
 from ranpilot.campaign.analysis.leaderboard import Leaderboard, leaderboard
 from ranpilot.campaign.evidence.verify import Evidence
 from ranpilot.errors import IncompleteError
-from ranpilot.report.campaign.leaderboard import findings, standings_table, write_leaderboard
+from ranpilot.report.campaign.leaderboard import SHORT_COLUMNS, findings, standings_table, write_leaderboard
 from ranpilot.runtime.chunks import Sealed
-from ranpilot.runtime.flow_run import UNSTORED, post
+from ranpilot.runtime.flow_run import UNSTORED, post, post_table
 from ranpilot.storage.location import Location
 
 
@@ -18,7 +18,9 @@ def finish_suite(
     """Every model that finished is ranked first; then the flow fails if any did not."""
     board = leaderboard(contract, campaigns.value, failed)
     write_leaderboard(folder, board)
-    post("suite-leaderboard", "Leaderboard", standings_table(board), *findings(board), f"Evidence: {folder}")
+    post_table("suite-leaderboard", "Leaderboard", standings_table(board).only(*SHORT_COLUMNS))
+    post("suite-notes", "Notes on the leaderboard", *findings(board), f"Evidence: {folder}")
     if failed:
-        raise IncompleteError("\n".join(f"{name}: {why}" for name, why in failed.items()), board)
+        advice = f"Unfinished models are not ranked. To continue them, run the suite again with --out {folder}"
+        raise IncompleteError("\n".join([*(f"{name}: {why}" for name, why in failed.items()), advice]), board)
     return board

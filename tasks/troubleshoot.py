@@ -5,20 +5,19 @@ from typing import Any
 
 from prefect import task
 
-from ranpilot.agent.connection import Connection
 from ranpilot.errors import IncompleteError
 from ranpilot.report.troubleshoot import agent_line, counts_table, fallback_alerts, problem_lines, score_line
 from ranpilot.runtime.chunks import Sealed, chunked
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import CACHED_BY_KEY, UNSTORED, notify, post, progress
+from ranpilot.runtime.flow_run import CACHED_BY_KEY, UNSTORED, post, progress
 from ranpilot.runtime.workers import SCORING_CHUNK
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.outputs import Answer, RunSummary, write_outputs
 from ranpilot.troubleshoot.ranker.bundle import ModelTexts
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
-from ranpilot.troubleshoot.review.agent import Review
-from ranpilot.troubleshoot.review.reviewer import Case, Reviewer
+from ranpilot.troubleshoot.review.agent import Case, Review
+from ranpilot.troubleshoot.review.reviewer import Reviewer
 from ranpilot.troubleshoot.scenarios import Scenario
 
 
@@ -45,17 +44,14 @@ def review_all(reviewer: Reviewer, cases: Sealed[list[Case]], cache: Cache) -> S
     reviews = {}
     with progress("Agent", len(cases.value)) as advance, closing(reviewer.run(cases.value, cache)) as finished:
         for scenario_id, found in finished:
-            if found:
-                reviews[scenario_id] = found
+            reviews[scenario_id] = found
             advance(1)
-    if reviewer.gave_up:
-        notify("The model stopped answering. The ranker's answers stand for the remaining scenarios.")
     return Sealed(reviews)
 
 
 @task(name="write outputs", **UNSTORED)
 def finish_troubleshooting(
-    folder: Location, answers: Sealed[list[Answer]], labels: Sealed[dict[str, frozenset[str]]], model: Connection | None
+    folder: Location, answers: Sealed[list[Answer]], labels: Sealed[dict[str, frozenset[str]]], model: Reviewer | None
 ) -> RunSummary:
     """Every scenario gets its answer first; then the flow fails if any could not be analysed."""
     summary = write_outputs(folder, answers.value, labels.value, model)
@@ -75,14 +71,7 @@ def finish_troubleshooting(
     post("troubleshoot-agent-changes", "Changes made by the agent", agent_line(summary), *summary.changed_by_agent[:50])
     if summary.score:
         post("troubleshoot-iou", "Score against the input's labels", score_line(summary.score))
-    if summary.errors:
-        count = (
-            f"{len(summary.errors)} of {summary.scenarios} scenarios could not be analysed; all have a row in {folder}"
-        )
-        raise IncompleteError("\n".join([count, *problem_lines(summary.errors)]), summary)
-    if summary.reviewed and not summary.replied:
-        raise IncompleteError(
-            f"no scenario got a reply from the model ({summary.main_failure}); the ranker's answers are in {folder}",
-            summary,
-        )
+    if summary.problems:
+        first = f"{'; '.join(summary.problems)}. Every scenario has an answer in {folder}"
+        raise IncompleteError("\n".join([first, *problem_lines(summary.errors)]), summary)
     return summary

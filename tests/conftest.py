@@ -28,6 +28,11 @@ pytest_plugins = ["support.servers"]
 
 
 @pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("ranpilot.agent.blame.FIRST_BACKOFF_S", 0.002)
+
+
+@pytest.fixture
 def model_server():
     from support.model_server import ModelServer
 

@@ -8,6 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ranpilot.agent.errors import OutageError as OutageError
     from ranpilot.api.campaign import CampaignView as CampaignView
     from ranpilot.api.campaign import compare_campaigns as compare_campaigns
     from ranpilot.api.campaign import read_campaign as read_campaign
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     __version__: str
 
 _EXPORTS = {
+    "agent.errors": ("OutageError",),
     "api.campaign": ("CampaignView", "compare_campaigns", "read_campaign", "replay_campaign", "run_campaign"),
     "api.diagnosis": ("DiagnosisView", "diagnose", "whatif"),
     "api.suite": ("SuiteView", "export_campaigns", "run_suite"),

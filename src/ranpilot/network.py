@@ -3,9 +3,6 @@
 import ipaddress
 import os
 import re
-import time
-from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -66,14 +63,3 @@ def redact(text: str, key: SecretStr | None) -> str:
         for char in key.get_secret_value()
     )
     return re.sub("".join(spellings), "[redacted]", text)
-
-
-def retry_after_s(headers: Mapping[str, str]) -> float:
-    """The wait that a reply asks for, in seconds or as a date (RFC 9110, 10.2.3); zero where it names none."""
-    asked = headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
-        return float(asked)
-    try:
-        return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(asked)) else 0.0
-    except (ValueError, OverflowError):
-        return 0.0

@@ -6,9 +6,10 @@ from email.utils import formatdate
 
 import pytest
 
-from ranpilot.agent.gate import Gate, StoppedError, in_background
+from ranpilot.agent.errors import StoppedError
+from ranpilot.agent.gate import Gate, in_background
 from ranpilot.campaign.evidence.verify import verify
-from ranpilot.network import retry_after_s
+from ranpilot.retrying import retry_after_s
 from ranpilot.storage.location import Location
 from support.campaigns import events, play, run_metrics, small_contract
 from support.hosted import Hosted
@@ -62,18 +63,6 @@ def test_a_setting_beyond_the_servers_room_slows_down_and_loses_nothing(model_se
     model_server.imitate(server := Hosted(latency_s=0.2, refuses_past=4))
     assert play(episodes(16), tmp_path, model_server.settings(concurrency=16)).arms[0].fallbacks == 0
     assert 0 < server.refusals < 32
-
-
-@pytest.mark.parametrize(("retry_after", "requests"), [(86400, 4), (0, 6)])
-def test_the_wait_for_a_busy_server_is_bounded_once_for_all_decisions(model_server, tmp_path, retry_after, requests):
-    model_server.behaviour = lambda exchange: exchange.send(429, "quota spent", Retry_After=retry_after)
-    agent = play(episodes(2), tmp_path, model_server.settings(max_wait_s=1.5)).arms[0]
-    assert (agent.main_failure, agent.model_calls, agent.got_no_reply) == (
-        "rate_limited: HTTP 429: quota spent",
-        0,
-        True,
-    )
-    assert len(model_server.requests) <= requests
 
 
 def test_retry_after_is_seconds_or_a_date():

@@ -1,4 +1,4 @@
-"""Whatever a server does, a decision ends in time, after one request, in the fallback."""
+"""With `on_server_error=fall_back`, whatever a server does, a decision ends in time, after one request."""
 
 import gzip
 
@@ -17,7 +17,7 @@ def budget(text):
 CASES = {
     "hang": (lambda x: x.hang(), "timeout"),
     "trickle": (lambda x: x.trickle(), "timeout"),
-    "429": (lambda x: x.send(429, "slow down", Retry_After=3600), "rate_limited"),
+    "429": (lambda x: x.send(429, "slow down", Retry_After=0), "rate_limited"),
     "error in a 200": (lambda x: x.send(200, '{"error": {"message": "upstream"}}'), "http_error"),
     "500": (lambda x: x.send(500, "oops"), "http_error"),
     "redirect": (lambda x: x.send(307, "", Location=x.path), "redirect"),
@@ -55,7 +55,7 @@ def one_decision(timeout_s):
 def test_misbehaviour_takes_the_fallback(model_server, tmp_path, provider, case):
     model_server.behaviour, failure_class = CASES[case]
     timeout_s = 1.0 if failure_class == "timeout" else 20.0
-    summary = play(one_decision(timeout_s), tmp_path, model_server.settings(provider))
+    summary = play(one_decision(timeout_s), tmp_path, model_server.settings(provider, on_server_error="fall_back"))
     (decision,) = events(tmp_path, "decision")
     assert decision["effective_action"] == {"policy": "fixed", "power_budget": 1.4}
     assert summary.arms[0].failure_classes == {failure_class: 1}

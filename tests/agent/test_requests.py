@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import SecretStr
 
+from ranpilot.agent.client import create_provider
 from ranpilot.agent.connection import connect
-from ranpilot.agent.registry import create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.observation import Observation
@@ -16,8 +16,9 @@ from ranpilot.campaign.prompt import allocator_tool, model_task
 from ranpilot.errors import InputError
 from ranpilot.network import redact
 from ranpilot.records import parse
-from support.campaigns import events, play, small_contract
+from support.campaigns import client_of, events, play, small_contract
 from support.commands import free_port
+from support.hosted import Hosted
 
 PROVIDERS = pytest.mark.parametrize("provider", ["openai_compatible", "ollama"])
 CONTRACT = small_contract(comparators=[])
@@ -55,14 +56,67 @@ def test_a_server_receives_the_prompt_the_tool_and_the_observation_alone(model_s
 
 @PROVIDERS
 def test_nothing_ambient_is_sent_or_followed(model_server, tmp_path, monkeypatch, provider):
-    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+    for name in ("AZURE_OPENAI_AD_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, "ambient")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: ambient\nAuthorization: Bearer ambient")
     for name in ("OPENAI_BASE_URL", "HTTP_PROXY", "ALL_PROXY"):
         monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
     assert play(CONTRACT, tmp_path, model_server.settings(provider)).arms[0].fallbacks == 0
     names = {name.lower() for headers in model_server.headers_seen for name in headers}
-    assert names == {"host", "accept", "accept-encoding", "content-type", "content-length"}
+    assert names - {"x-stainless-raw-response"} == {
+        "host",
+        "accept",
+        "accept-encoding",
+        "content-type",
+        "content-length",
+        "user-agent",
+    }
+
+
+@PROVIDERS
+def test_the_proxy_variables_apply_to_a_host_that_is_not_loopback(model_server, tmp_path, monkeypatch, provider):
+    monkeypatch.setenv("HTTP_PROXY", model_server.url)
+    root = "http://models.invalid"
+    model_server.chat_paths = (f"{root}/api/chat", f"{root}/v1/chat/completions")
+
+    def behave(exchange):
+        exchange.path = exchange.path.removeprefix(root)
+        exchange.pass_trial()
+
+    model_server.imitate(behave)
+    settings = model_server.settings(provider, base_url=root if provider == "ollama" else f"{root}/v1")
+    assert play(CONTRACT, tmp_path, settings).arms[0].fallbacks == 0
+
+
+def test_calls_share_their_connections(model_server, tmp_path):
+    model_server.protocol = "HTTP/1.1"
+    play(CONTRACT, tmp_path, model_server.settings())
+    assert (len(model_server.requests), model_server.connections) == (4, 2), "one for /v1, one for Ollama's own API"
+
+
+DATED = "/openai/deployments/mine/chat/completions?api-version=2024-10-21"
+
+
+@pytest.mark.parametrize(
+    ("url", "options", "path", "header"),
+    [
+        (DATED, {}, DATED, ("api-key", "secret")),
+        ("/openai/deployments/mine?api-version=2024-10-21", {}, DATED, ("api-key", "secret")),
+        ("/", {"api_version": "2024-10-21"}, DATED, ("api-key", "secret")),
+        ("/openai/v1/", {}, "/openai/v1/chat/completions", ("authorization", "Bearer secret")),
+    ],
+)
+def test_azure_s_two_apis(model_server, tmp_path, monkeypatch, url, options, path, header):
+    monkeypatch.setenv("RANPILOT_AGENT_KEY", "secret")
+    monkeypatch.setenv("AZURE_OPENAI_AD_TOKEN", "ambient")
+    model_server.chat_paths = (path,)
+    model_server.imitate(Hosted(models=("mine",)))
+    settings = model_server.settings(
+        base_url=model_server.url + url, model="mine", api_key_env="RANPILOT_AGENT_KEY", **options
+    )
+    assert play(CONTRACT, tmp_path, settings).arms[0].fallbacks == 0
+    sent = {(name.lower(), value) for headers in model_server.headers_seen for name, value in headers.items()}
+    assert {item for item in sent if item[0] in ("api-key", "authorization")} == {header}
 
 
 def test_server_quirks_are_settings(model_server, tmp_path):
@@ -78,8 +132,9 @@ def test_server_quirks_are_settings(model_server, tmp_path):
 @PROVIDERS
 def test_the_check_names_what_is_wrong(model_server, monkeypatch, provider):
     def check(**changes):
-        found = create_provider(model_server.settings(provider, **changes))
-        return connect(found, found.check(), model_task(Brief.of(CONTRACT), CONTRACT.limits), 1, 1).identity
+        client = client_of(model_server.settings(provider, **changes))
+        client.provider.check()
+        return connect(client, model_task(Brief.of(CONTRACT), CONTRACT.limits), 1, 1, []).identity
 
     assert check().revision == "abc123"
     with pytest.raises(InputError, match="start the server"):

@@ -7,17 +7,17 @@ import pytest
 from ranpilot.agent.form import Form
 from ranpilot.campaign.evidence.verify import verify
 from ranpilot.errors import InputError
-from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
-from ranpilot.troubleshoot.review.agent import AgentLimits
-from ranpilot.troubleshoot.review.reviewer import Case, Reviewer
+from ranpilot.troubleshoot.review.agent import Case
 from support.campaigns import events, play, small_contract
 from support.hosted import THINKING_TOKENS, THOUGHTS, Hosted
-from support.scenarios import scored, simulated
+from support.scenarios import review_all, scored, simulated
 
 CONTRACT = small_contract(comparators=[])
 ALLOWANCE = {"reasoning_tokens": 8192, "reasoning_timeout_s": 300.0}
 STRICT = ("chat_template_kwargs", "reasoning_effort")
+MOST_TRIAL_CALLS = 18
+"""As docs/models.md states."""
 V1, NATIVE = "openai_compatible", "ollama"
 SERVERS = {
     "no quirk": (V1, {}, {}),
@@ -58,6 +58,18 @@ SERVERS = {
     "cannot force a tool": (V1, {"forces_tools": False}, {"call": "json_schema"}),
     "has no tools": (V1, {"takes_tools_at_all": False}, {"call": "json_schema"}),
     "enforces nothing": (V1, {"forces_tools": False, "refuses": ("response_format",)}, {}),
+    "wants its tools listed throughout": (V1, {"needs_tools_listed": True}, {}),
+    "takes a call but not its result": (V1, {"takes_tool_results": False}, {}),
+    "reports prose as an error": (
+        V1,
+        {"forces_tools": False, "rejects_prose": True, "refuses": ("response_format",)},
+        {},
+    ),
+    "reports the token limit as an error": (
+        V1,
+        {"thinks": True, "shows_thoughts": "usage", "token_limit_is_400": True},
+        ALLOWANCE,
+    ),
     "native, thinks unless told": (
         NATIVE,
         {"thinks": True, "switch": "think"},
@@ -82,8 +94,9 @@ def test_a_campaign_finds_the_form_and_records_it(model_server, tmp_path, name):
     model_server.imitate(Hosted(**quirks))
     agent = play(CONTRACT, tmp_path, model_server.settings(provider)).arms[0]
     assert (agent.fallbacks, agent.model_calls, len(model_server.requests)) == (0, 4, 4)
-    assert verify(Location.of(tmp_path)).header.provider.form == Form(**{"seed": 0} | form)
-    assert len(model_server.trials) <= (16 if quirks else 1)
+    found = verify(Location.of(tmp_path)).header.provider
+    assert found.form == Form(**{"seed": 0} | form)
+    assert found.trial_calls == len(model_server.trials) <= (MOST_TRIAL_CALLS if quirks else 1)
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +108,9 @@ def case():
 def test_troubleshooting_gets_its_review(model_server, tmp_path, case, name):
     provider, quirks, _ = SERVERS[name]
     model_server.imitate(Hosted(**quirks))
-    reviewer = Reviewer.connect(model_server.settings(provider), None, AgentLimits(), 1, pytest.fail)
-    ((_, review),) = reviewer.run([case], Cache(Location.of(tmp_path)))
+    reviewer, reviews = review_all(model_server.settings(provider), [case], tmp_path)
+    review = reviews["one"]
+    assert reviewer.connection.trial_calls == len(model_server.trials) <= MOST_TRIAL_CALLS
     assert (review.fallback_reason, review.reason, len(model_server.requests)) == (None, "I agree.", 2)
 
 
@@ -140,10 +154,26 @@ def test_settings_override_the_trial(model_server, tmp_path):
         play(CONTRACT, tmp_path / "refused", model_server.settings(send_temperature=True))
 
 
-def test_a_passing_error_costs_the_form_nothing(model_server, tmp_path):
-    model_server.trial_behaviour = lambda x: x.send(500, "oops") if len(model_server.trials) == 1 else x.pass_trial()
-    play(CONTRACT, tmp_path, model_server.settings())
-    assert verify(Location.of(tmp_path)).header.provider.form == Form(seed=0)
+@pytest.mark.parametrize("name", ["no quirk", "always reasons, out of sight", "cannot force a tool"])
+def test_passing_errors_at_any_point_of_the_trial_leave_the_same_form(model_server, tmp_path, quick_retries, name):
+    _, quirks, form = SERVERS[name]
+    hosted = Hosted(**quirks)
+    for first in range(1, MOST_TRIAL_CALLS, 2):
+        model_server.trials.clear()
+        failing = range(first, first + 6)
+        model_server.imitate(
+            lambda x, failing=failing: (
+                x.send(502, "") if x.is_trial and len(model_server.trials) in failing else hosted(x)
+            )
+        )
+        play(CONTRACT, tmp_path / str(first), model_server.settings())
+        assert verify(Location.of(tmp_path / str(first))).header.provider.form == Form(**{"seed": 0} | form)
+
+
+def test_a_500_for_one_form_alone_is_a_refusal(model_server, tmp_path, quick_retries):
+    model_server.imitate(Hosted(takes_tools_at_all=False, refusal_status=500))
+    assert play(CONTRACT, tmp_path, model_server.settings()).arms[0].fallbacks == 0
+    assert verify(Location.of(tmp_path)).header.provider.form.call == "json_schema"
 
 
 def test_a_model_that_never_answers_validly_is_run_and_judged(model_server, tmp_path):
@@ -151,12 +181,11 @@ def test_a_model_that_never_answers_validly_is_run_and_judged(model_server, tmp_
     assert play(CONTRACT, tmp_path, model_server.settings()).arms[0].failure_classes == {"no_call": 4}
 
 
-def test_a_server_that_refuses_everything_is_quoted_without_the_key(model_server, tmp_path, monkeypatch):
+def test_a_server_that_refuses_everything_is_quoted_without_the_key(model_server, tmp_path, monkeypatch, case):
     monkeypatch.setenv("RANPILOT_AGENT_KEY", "sk-secret")
     model_server.imitate(lambda exchange: exchange.send(400, "no credit left on sk-secret"))
     settings = model_server.settings(api_key_env="RANPILOT_AGENT_KEY")
     with pytest.raises(InputError, match=r"HTTP 400: no credit left on \[redacted\]"):
         play(CONTRACT, tmp_path / "out", settings)
     assert not (tmp_path / "out").exists()
-    with pytest.raises(InputError, match=r"no credit left.*--no-llm"):
-        Reviewer.connect(settings, None, AgentLimits(), 1, pytest.fail)
+    assert "no credit left on [redacted]" in review_all(settings, [case], tmp_path)[0].failure

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from ranpilot.agent.attempts import Budget
+from ranpilot.agent.client import ModelClient, create_provider
 from ranpilot.agent.form import Form
 from ranpilot.agent.messages import Message, Request
-from ranpilot.agent.registry import create_provider
-from ranpilot.agent.runtime import Budget, ask
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
 from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA
@@ -67,7 +67,9 @@ def story(form=None, **changes):
 
 def test_a_late_generation_quarantines_transformers(smol_folder, tmp_path):
     provider, _ = loaded(smol_folder)
-    attempts = [ask(provider, story(), Budget(seconds, 1), str).attempt for seconds in (120, 1e-3, 120)]
+    attempts = [
+        ModelClient(provider).ask("test", story(), Budget(seconds, 1), str).attempt for seconds in (120, 1e-3, 120)
+    ]
     assert [item.failure_class for item in attempts] == ["token_limit", "timeout", "quarantined"]
     assert attempts[2].cost.model_calls == 0
     with pytest.raises(InputError, match="cannot load"):
@@ -111,6 +113,7 @@ def test_a_server_that_refuses_everything_stops_the_campaign_before_sionna_loads
 def test_with_no_reply_at_all_the_evidence_is_complete_and_the_status_is_1(model_server, prefect_server, tmp_path):
     model_server.behaviour = lambda exchange: exchange.send(500, "out of <b>memory</b>")
     flags = [write_contract(tmp_path / "c.yaml"), *model_server.flags, "--out", tmp_path / "out"]
+    flags += ["--model-option", "on_server_error=fall_back"]
     result = ranpilot("campaign", "run", *flags, env=prefect_server.env, status=1)
     lead = result.stdout.splitlines()[1]
     assert lead.startswith("agent fell back in 100%")
@@ -139,7 +142,7 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(model_server, prefec
         tmp_path / "out",
     ]
     process = start(*command, env=prefect_server.env)
-    wait_until(lambda: len(list(tmp_path.glob("out/segments/*-a00-000[0-3].jsonl"))) == 40)
+    wait_until(lambda: len(list(tmp_path.glob("out/segments/*-a00-v*-000[0-3].jsonl"))) == 40)
     wait_until(lambda: len(model_server.requests) == 48)
     kill_group(process)
     finish(process, -9)
@@ -147,6 +150,38 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(model_server, prefec
     assert ranpilot_json(*command, env=prefect_server.env)["arms"][0]["fallbacks"] == 0
     assert (len(model_server.requests), len(set(model_server.requests))) == (64 + 8, 64)
     ranpilot("campaign", "verify", tmp_path / "out")
+
+
+def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retries(
+    model_server, prefect_server, tmp_path
+):
+    def overloaded_and_then_out_of_credit(exchange):
+        status = {2: 529, 3: 502, 7: 402}.get(len(model_server.requests))
+        return exchange.send(status, "Their words") if status else exchange.answer(VALID)
+
+    model_server.behaviour = overloaded_and_then_out_of_credit
+    contract = write_contract(tmp_path / "c.yaml", schedule={"episode_seeds": [1, 2, 3], "decisions": 6})
+    command = ["campaign", "run", contract, *model_server.flags, "--model-option", "concurrency=1", "--out", "out"]
+    stopped = ranpilot(*command, cwd=tmp_path, env=prefect_server.env, status=1)
+    assert "no credit (HTTP 402: Their words)" in stopped.stderr
+    run = prefect_server.last_flow_run()
+
+    def calls():
+        tasks = prefect_server.of_run("task_runs", run)
+        found = {task["name"]: task for task in tasks if task["name"].startswith("decide") and task["end_time"]}
+        return found if len(found) == 5 else None
+
+    tasks = wait_until(calls, 30)
+    assert [tasks[f"decide agent-e0-d{n}"]["run_count"] for n in range(5)] == [1, 3, 1, 1, 1]
+    logs = prefect_server.post("/logs/filter", logs={"task_run_id": {"any_": [tasks["decide agent-e0-d1"]["id"]]}})
+    text = "\n".join(item["message"] for item in logs)
+    assert "HTTP 529: Their words" in text
+    assert "Action: robust_csi_water_filling at 1. Verdict: accepted" in text
+
+    agent = ranpilot_json(*command, cwd=tmp_path, env=prefect_server.env)["arms"][0]
+    assert (agent["fallbacks"], agent["retries"], len(model_server.requests)) == (0, 2, 18 + 3)
+    ranking = json.loads(prefect_server.artifacts(prefect_server.last_flow_run())["campaign-ranking"])
+    assert "agent" in [row["arm"] for row in ranking]
 
 
 def test_an_unreachable_model_stops_the_campaign_before_it_starts(tmp_path):
@@ -170,10 +205,12 @@ def test_a_planted_key_is_nowhere_even_when_the_server_echoes_it(model_server, p
     key = model_server.key = f"sk-planted-{source}-7f3a9c1d"
     escaped = "".join(f"\\u{ord(char):04x}" for char in key)
     echoes = [
+        lambda x: x.send(503, f"busy {key}"),
         lambda x: x.send(500, f"bad key {key}", X_Echo=key),
         lambda x: x.answer(VALID, text=f"your key is {key}"),
         lambda x: x.answer(f'{{"policy": "{escaped}", "power_budget": 1.4}}'),
         lambda x: x.answer(VALID, tool=key),
+        lambda x: x.answer(VALID),
     ]
     model_server.behaviour = lambda x: echoes[len(model_server.requests) - 1](x)
     env = prefect_server.env | {"RANPILOT_HOME": str(tmp_path / "home")}
@@ -187,7 +224,7 @@ def test_a_planted_key_is_nowhere_even_when_the_server_echoes_it(model_server, p
 
     assert {headers["Authorization"] for headers in model_server.headers_seen} == {f"Bearer {key}"}
     artifacts = prefect_server.artifacts(prefect_server.last_flow_run())
-    assert r"http\_error\: 1" in artifacts["campaign-costs"]
+    assert r"unknown\_tool\: 1" in artifacts["campaign-costs"]
     assert "unknown_tool: 1" in result.stdout
     stored = [path for root in (tmp_path, prefect_server.home) for path in root.rglob("*") if path.is_file()]
     assert {"prefect.db", "events.jsonl"} <= {path.name for path in stored}

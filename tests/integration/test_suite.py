@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from support.campaigns import small_notices, write_contract
-from support.commands import free_port, ranpilot, ranpilot_json
+from support.campaigns import contract_data, small_notices, write_contract
+from support.commands import free_port, ranpilot, ranpilot_json, wait_until
+from support.model_server import VALID
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +57,24 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     call = json.loads(example["messages"][-1]["tool_calls"][0]["function"]["arguments"])
     assert call["power_budget"] == reference["power_budget"]
     assert ranpilot_json("campaign", "replay", out / "follower/repeat-1", "--out", tmp_path / "re", env=env)["passed"]
+
+
+def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_server, model_server, tmp_path):
+    model_server.behaviour = lambda x: x.send(502, "Their words") if len(model_server.requests) > 5 else x.answer(VALID)
+    served = {"provider": "openai_compatible", "model": "m", "base_url": f"{model_server.url}/v1", "max_wait_s": 1}
+    suite = {"contract": contract_data(), "models": [served, {"model": "seeded"}], "repeats": 2, "controls": False}
+    (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
+    command, env = ["campaign", "suite", tmp_path / "suite.yaml", "--out", tmp_path / "out"], prefect_server.env
+    board = ranpilot_json(*command, status=1, env=env)
+    assert [item["name"] for item in board["standings"]] == ["seeded"]
+    assert "Their words" in board["failed"]["m/repeat-2"]
+    run = prefect_server.last_flow_run()
+    assert {"campaign-ranking-m-repeat-1", "campaign-ranking-seeded-repeat-2"} <= set(prefect_server.artifacts(run))
+    wanted = {"decide agent-e0-d0 (m/repeat-2)", "write evidence (seeded/repeat-1)"}
+    wait_until(lambda: wanted <= {task["name"] for task in prefect_server.of_run("task_runs", run)}, 30)
+
+    model_server.behaviour = lambda exchange: exchange.answer(VALID)
+    assert [item["fallback_rate"] for item in ranpilot_json(*command, env=env)["standings"]] == [0, 0]
 
 
 def test_a_campaign_on_the_estimate_is_checked_by_the_decoder_and_replays(prefect_server, tmp_path):

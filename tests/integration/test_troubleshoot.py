@@ -7,13 +7,10 @@ import httpx2
 import pytest
 
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.storage.cache import Cache
-from ranpilot.storage.location import Location
-from ranpilot.troubleshoot.review.agent import AgentLimits, refusal
-from ranpilot.troubleshoot.review.reviewer import Case, Reviewer
+from ranpilot.troubleshoot.review.agent import Case, refusal
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
 from support.commands import ROOT, finish, free_port, ranpilot, ranpilot_json, start, wait_until
-from support.scenarios import reviewing, sandbox_server, scored, simulated, write
+from support.scenarios import review_all, reviewing, sandbox_server, scored, simulated, write
 from support.servers import kill_group
 
 pytestmark = pytest.mark.slow
@@ -40,7 +37,7 @@ def test_run_py_with_no_model_and_one_malformed_scenario(prefect_server, tmp_pat
     out = tmp_path / "result"
     assert sorted(path.name for path in out.iterdir()) == ["results.csv", "runtime.json", "traces.json"]
     assert (out / "results.csv").read_text() == expected_csv(entries) + f"'=broken,{insufficient}\n"
-    assert result.stderr.count("No model will review") == 1
+    assert "stands unreviewed in 8 scenarios" in result.stderr
     assert "scenario =broken: data.user_plane_data is missing" in result.stderr
     traces, runtimes = (json.loads((out / name).read_text()) for name in ("traces.json", "runtime.json"))
     assert [item["fallback_reason"] for item in traces] == ["model_unavailable"] * len(entries) + ["malformed_scenario"]
@@ -90,10 +87,8 @@ def test_killed_twice_it_repeats_no_finished_call(prefect_server, model_server, 
 
 def test_bad_input_is_refused_before_any_server_starts(tmp_path):
     placeholders = write(tmp_path / "in.json", as_placeholders(simulated(1)))
-    unreachable = ["--server_url", f"http://127.0.0.1:{free_port()}", "--server-option", "attempts=1"]
     for flags, message in [
         (["--input", write(tmp_path / "empty.json", [])], "is empty"),
-        (["--input", placeholders, *unreachable], "start it, or correct --server_url"),
         (["--input", placeholders, "--bundle", tmp_path], "no bundle.json"),
     ]:
         result = ranpilot(*flags, command=RUN_PY, cwd=tmp_path, status=2)
@@ -117,33 +112,38 @@ def test_the_sandbox_command_serves_what_simulate_writes(tmp_path):
 
 
 def test_the_agent_against_a_real_ollama(ollama, tmp_path):
-    prior, limits = scored(simulated(1))[0].prior, AgentLimits(deadline_s=300, model_calls=2, output_tokens=60)
+    prior, limits = scored(simulated(1))[0].prior, {"deadline_s": 300, "model_calls": 2, "output_tokens": 60}
     with ollama() as url:
         for provider, base_url in [("ollama", url), ("openai_compatible", f"{url}/v1")]:
             settings = ModelSettings(provider=provider, base_url=base_url, model="smol")
-            reviewer = Reviewer.connect(settings, None, limits, 1, pytest.fail)
-            ((_, found),) = reviewer.run([Case("one", "Find the fix.", prior)], Cache(Location.of(tmp_path)))
+            found = review_all(settings, [Case("one", "Find the fix.", prior)], tmp_path, **limits)[1]["one"]
             assert found.attempts[0].status == "accepted"
             assert found.attempts[1].cost.prompt_tokens > 1000, "the model read the tool's output"
             assert found.attempts[1].reply.text.lstrip().startswith("{")
             assert refusal(prior, found.prediction, 0.2) is None
 
 
-def test_a_model_that_gives_no_reply_leaves_the_rankers_answers_and_status_1(model_server, prefect_server, tmp_path):
-    model_server.behaviour, entries = lambda exchange: exchange.send(500, "out of memory"), simulated(2)
-    flags = [
-        "--input",
-        write(tmp_path / "in.json", entries),
-        "--model_url",
-        f"{model_server.url}/v1",
-        "--model_name",
-        "m",
-    ]
+@pytest.mark.parametrize("status", [500, 401])
+def test_a_dead_model_leaves_every_answer_and_status_1(model_server, prefect_server, tmp_path, status):
+    model_server.imitate(lambda exchange: exchange.send(status, "Their words"))
+    flags = ["--input", write(tmp_path / "in.json", entries := simulated(2)), "--model-option", "max_wait_s=1"]
+    flags += ["--model_url", f"{model_server.url}/v1", "--model_name", "m"]
     result = ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env, status=1)
-    assert result.stdout.splitlines()[1].startswith("The model gave no valid answer in 100%")
+    assert f"HTTP {status}: Their words" in result.stderr
     assert (tmp_path / "result/results.csv").read_text() == expected_csv(entries)
-    (attempt,) = json.loads((tmp_path / "result/traces.json").read_text())[0]["completions"]
-    assert (attempt["detail"], attempt["request"]["form"]["call"]) == ("HTTP 500: out of memory", "tool")
+
+
+def test_after_an_outage_the_same_command_asks_only_for_the_missing_reviews(model_server, prefect_server, tmp_path):
+    agree, entries = reviewing(lambda output: output["prediction"]), simulated(3)
+    model_server.behaviour = lambda x: x.send(402, "no credit") if len(model_server.requests) == 4 else agree(x)
+    flags = ["--input", write(tmp_path / "in.json", entries), "--limit", "concurrency=1"]
+    flags += ["--model_url", f"{model_server.url}/v1", "--model_name", "m"]
+    ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env, status=1)
+    assert (tmp_path / "result/results.csv").read_text() == expected_csv(entries)
+    result = ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
+    assert (len(model_server.requests), "had a choice in" in result.stdout) == (7, True)
+    run, name = prefect_server.last_flow_run(), f"review {entries[2]['scenario_id']}, call 2"
+    wait_until(lambda: name in {task["name"] for task in prefect_server.of_run("task_runs", run)}, 30)
 
 
 def test_a_new_run_asks_the_sandbox_and_the_model_again(prefect_server, model_server, tmp_path):
@@ -158,14 +158,16 @@ def test_a_new_run_asks_the_sandbox_and_the_model_again(prefect_server, model_se
             assert (len(table_calls), len(model_server.requests)) == (10 * runs, 4 * runs)
 
 
-def test_a_failed_run_leaves_no_results_that_look_finished_and_loses_none(prefect_server, tmp_path):
+def test_a_dead_sandbox_leaves_every_answer_and_loses_no_earlier_results(prefect_server, tmp_path):
     entries, out = simulated(2), tmp_path / "result"
     run = partial(ranpilot, "--no-llm", command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
     run("--input", write(tmp_path / "first.json", entries))
+    second = write(tmp_path / "second.json", [*as_placeholders(simulated(2, seed=12)), entries[0]])
     unreachable = ["--server_url", f"http://127.0.0.1:{free_port()}", "--server-option", "attempts=1"]
-    run("--input", write(tmp_path / "second.json", as_placeholders(simulated(2, seed=12))), *unreachable, status=2)
-    assert [path.name for path in out.iterdir()] == ["earlier-results"]
-    assert (out / "earlier-results/results.csv").read_text() == expected_csv(entries)
+    for _ in range(2):
+        assert "start it, or correct --server_url" in run("--input", second, *unreachable, status=1).stderr
+        assert (out / "results.csv").read_text().splitlines()[3:] == expected_csv(entries).splitlines()[1:2]
+        assert (out / "earlier-results/results.csv").read_text() == expected_csv(entries)
     run("--input", "first.json")
     assert sorted(path.name for path in out.iterdir()) == ["results.csv", "runtime.json", "traces.json"]
 

@@ -8,6 +8,7 @@ from itertools import product
 
 import yaml
 
+from ranpilot.agent.client import ModelClient, create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.analysis.rows import rows_by_arm
 from ranpilot.campaign.contract import AGENT, Contract
@@ -54,15 +55,24 @@ def tables_of(contract, slots):
         yield from zip(job.slots, job.run(), strict=True)
 
 
+def client_of(settings):
+    return ModelClient(create_provider(settings))
+
+
 def play(contract, folder, model=None, prompt=None, report=False):
+    with client_of(model or ModelSettings()) as client:
+        return _play(contract, folder, client, prompt, report)
+
+
+def _play(contract, folder, client, prompt, report):
     workspace = Workspace()
     location = folder if isinstance(folder, Location) else Location.of(folder)
-    setup = Setup.check(contract, prompt or load_prompt(None, workspace, contract), location, model or ModelSettings())
+    setup = Setup.check(contract, prompt or load_prompt(None, workspace, contract), location, client)
     with open_campaign(setup, setup.try_model(), describe_engine("cpu"), workspace.cache("slots")) as campaign:
         for slot, table in tables_of(contract, campaign.missing_slots()):
             campaign.cache.put(slot, table)
         campaign.prepare()
-        with campaign.provider.gate.side_by_side(partial(campaign.play, arm=AGENT), range(contract.episodes)) as played:
+        with client.gate.side_by_side(partial(campaign.play, arm=AGENT), range(contract.episodes)) as played:
             for episode, comparator in product(range(contract.episodes), contract.comparators):
                 campaign.play(episode, comparator.name)
             list(played)

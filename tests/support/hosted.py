@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 THOUGHTS = "Let me weigh the options."
 THINKING_TOKENS = 900
 SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
+TOKEN_LIMIT_REACHED = json.dumps(
+    {"error": {"message": "Could not finish the message because max_tokens or model output limit was reached."}}
+)
+TOOL_USE_FAILED = json.dumps({"error": {"message": "Failed to call a function.", "code": "tool_use_failed"}})
 
 
 def any_instance(schema, messages):
@@ -38,6 +42,15 @@ class Hosted:
     """`always`, or `with thinking off`."""
     signs_calls: bool = False
     refuses_numeric_enums: bool = False
+    needs_tools_listed: bool = False
+    """Whether a conversation that holds a tool call must still list the tools."""
+    takes_tool_results: bool = True
+    rejects_prose: bool = False
+    """Whether prose in place of a required call is reported as an error."""
+    token_limit_is_400: bool = False
+    refusal_status: int = 400
+    models: tuple[str, ...] | None = None
+    """The names that it answers to, each with the name of its base model."""
     context_tokens: int = 10**6
     latency_s: float = 0.0
     slots: int | None = None
@@ -65,8 +78,15 @@ class Hosted:
             self._serving -= 1
         body = exchange.body
         if problem := self._problem(body):
-            return exchange.send(400, json.dumps({"error": {"message": problem}}))
-        return exchange.send(200, json.dumps(self._reply(body, exchange.path == "/api/chat")))
+            return exchange.send(self.refusal_status, json.dumps({"error": {"message": problem}}))
+        if self.models and body["model"] not in self.models:
+            return exchange.send(404, '{"error": {"code": "DeploymentNotFound"}}')
+        if self.token_limit_is_400 and THINKING_TOKENS * self._is_thinking(body) > self._limit(body):
+            return exchange.send(400, TOKEN_LIMIT_REACHED)
+        if self.rejects_prose and body.get("tool_choice") == "required" and "tool_calls" not in self._answer(body):
+            return exchange.send(400, TOOL_USE_FAILED)
+        reply = self._reply(body, exchange.path == "/api/chat")
+        return exchange.send(200, json.dumps(reply | ({"model": "base-model"} if self.models else {})))
 
     def _is_thinking(self, body):
         return self.thinks and not (self.switch and self.switch in body)
@@ -90,6 +110,8 @@ class Hosted:
         calls = [call for message in body["messages"] for call in message.get("tool_calls") or []]
         if self.signs_calls and any(call.get("extra_content") != SIGNATURE for call in calls):
             return "Function call is missing a thought_signature"
+        if calls and (not self.takes_tool_results or (self.needs_tools_listed and "tools" not in body)):
+            return "The toolConfig field must be defined when using toolUse and toolResult content blocks."
         answered = [item.get("tool_call_id") for item in body["messages"] if item["role"] == "tool"]
         return None if answered == [call["id"] for call in calls] else "a tool call has no result"
 
@@ -97,7 +119,11 @@ class Hosted:
         messages = body["messages"]
         schema = body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema")
         is_told = any("call " in (item["content"] or "").lower() for item in messages)
-        if "tools" in body and (is_told or (self.forces_tools and body.get("tool_choice") == "required")):
+        if (
+            "tools" in body
+            and messages[-1]["role"] != "tool"
+            and (is_told or (self.forces_tools and body.get("tool_choice") == "required"))
+        ):
             tool = body["tools"][0]["function"]
             function = {"name": tool["name"], "arguments": json.dumps(any_instance(tool["parameters"], messages))}
             call = {"id": f"call_{time.monotonic_ns()}", "type": "function", "function": function}

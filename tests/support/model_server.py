@@ -9,6 +9,11 @@ VALID = '{"policy": "robust_csi_water_filling", "power_budget": 1.0}'
 
 
 class Exchange(BaseHTTPRequestHandler):
+    def setup(self):
+        super().setup()
+        self.server.connections += 1
+        self.protocol_version = self.server.protocol
+
     def log_message(self, *arguments):
         pass
 
@@ -41,7 +46,7 @@ class Exchange(BaseHTTPRequestHandler):
             self.send(401, f"bad key {self.headers.get('Authorization')}")
         elif not self.server.lists_models:
             self.send(401, "x-api-key header is required")
-        elif self.path == "/v1/models":
+        elif self.path.endswith("/v1/models"):
             self.send(200, json.dumps({"data": [{"id": "m", "owned_by": "someone"}]}))
         elif self.path == "/api/tags":
             self.send(200, json.dumps({"models": [{"name": "m:latest", "digest": "abc123"}]}))
@@ -54,7 +59,7 @@ class Exchange(BaseHTTPRequestHandler):
         if self.server.key and self.headers.get("Authorization") != f"Bearer {self.server.key}":
             self.send(401, f"bad key {self.headers.get('Authorization')}")
             return
-        if self.path not in ("/api/chat", "/v1/chat/completions"):
+        if self.path not in self.server.chat_paths:
             self.send(200 if self.path == "/api/generate" else 404, "{}")
             return
         self.body = json.loads(self.raw)
@@ -92,6 +97,7 @@ class ModelServer(ThreadingHTTPServer):
         self.behaviour = lambda exchange: exchange.answer(VALID)
         self.trials, self.trial_behaviour = [], Exchange.pass_trial
         self.key, self.lists_models = None, True
+        self.chat_paths, self.protocol, self.connections = ("/api/chat", "/v1/chat/completions"), "HTTP/1.0", 0
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def settings(self, provider="openai_compatible", **changes):

@@ -5,8 +5,13 @@ import threading
 from contextlib import contextmanager
 from functools import cache
 
+from ranpilot.agent.client import ModelClient, create_provider
+from ranpilot.storage.cache import Cache
+from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
+from ranpilot.troubleshoot.review.agent import AgentLimits
+from ranpilot.troubleshoot.review.reviewer import Reviewer
 from ranpilot.troubleshoot.sandbox.server import SandboxHandler, SandboxServer
 from ranpilot.troubleshoot.scenarios import parse_scenarios
 from ranpilot.troubleshoot.simulator import simulate_scenario
@@ -24,6 +29,13 @@ def shipped_ranker():
 
 def scored(entries):
     return score_scenarios(parse_scenarios(entries, "test").scenarios, shipped_ranker())
+
+
+def review_all(settings, cases, folder, **limits):
+    """Return the reviewer, and its reviews by scenario."""
+    with ModelClient(create_provider(settings)) as client:
+        reviewer = Reviewer(client, AgentLimits(**limits))
+        return reviewer, dict(reviewer.run(cases, Cache(Location.of(folder))))
 
 
 def write(path, entries):

@@ -1,40 +1,26 @@
-"""A provider that never repeats a request that was answered before."""
+"""Saved replies, so that a run which is continued repeats no request that was answered."""
 
-import time
+from dataclasses import dataclass
 
-from ranpilot.agent.messages import ModelIdentity, Reply, Request
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.runtime import storable
+from ranpilot.agent.channel import Exchange
+from ranpilot.agent.messages import Reply, Request
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
 
 
-class Checkpointed(Provider):
-    """Each reply is saved as it arrives. A failure is not, so a rerun tries it again."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """Replies by their request. Failures are not saved, so the next run asks again."""
 
-    def __init__(self, inner: Provider, cache: Cache, scope: str) -> None:
-        super().__init__(inner.settings)
-        self.form, self.gate = inner.form, inner.gate
-        self._inner, self._cache, self._scope = inner, cache, scope
-        self.reused_seconds = 0.0
-        """How long the replies that came from the checkpoint took at first."""
+    cache: Cache
+    scope: str
+    """Identifies the model and the job for which the replies are valid."""
 
-    def check(self) -> ModelIdentity:
-        return self._inner.check()
+    def get(self, request: Request) -> Exchange | None:
+        """Return the saved reply to a request, with the time that it first took."""
+        saved = self.cache.get(digest([self.scope, request.plain()]))
+        return Exchange(Reply.model_validate(saved["reply"]), saved["seconds"]) if saved else None
 
-    def abandon(self) -> None:
-        self._inner.abandon()
-
-    def redact(self, text: str) -> str:
-        return self._inner.redact(text)
-
-    def complete(self, request: Request, timeout_s: float) -> Reply:
-        key = digest([self._scope, request.plain()])
-        if saved := self._cache.get(key):
-            self.reused_seconds += saved["seconds"]
-            return Reply.model_validate(saved["reply"])
-        started = time.monotonic()
-        reply = storable(self._inner.complete(request, timeout_s), self._inner)
+    def put(self, request: Request, reply: Reply, latency_s: float) -> None:
         whole = reply.plain() | {"original": reply.original}
-        self._cache.put(key, {"reply": whole, "seconds": time.monotonic() - started})
-        return reply
+        self.cache.put(digest([self.scope, request.plain()]), {"reply": whole, "seconds": latency_s})

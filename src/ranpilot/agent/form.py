@@ -32,6 +32,8 @@ class Form(Record):
     """Whether schemas go without numeric enums and `additionalProperties`. Replies are judged as strictly."""
     constrain_text: bool = True
     """Whether an answer that is no tool call is held to its schema."""
+    lists_tools_throughout: bool = False
+    """Whether the tools are still listed when a text answer is due. Bedrock refuses the conversation otherwise."""
     token_limit_field: TokenLimitField = "max_tokens"
     send_temperature: bool = True
     seed: int | None = None

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
+from ranpilot.agent.errors import CallError
 from ranpilot.agent.messages import Reply, Tool, ToolCall
-from ranpilot.agent.outcome import CallError
 
 T = TypeVar("T")
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -102,6 +102,8 @@ def judged(reply: Reply, max_output_tokens: int, judge: Callable[[Reply], T]) ->
     """
     if reply.truncated:
         raise CallError("token_limit", "the reply was cut off at the token limit")
+    if reply.rejection:
+        raise CallError("rejected_output", reply.rejection)
     if reply.reasoning_tokens and (reply.completion_tokens or 0) - reply.reasoning_tokens > max_output_tokens:
         raise CallError("token_limit", f"the answer is longer than its limit of {max_output_tokens} tokens")
     return judge(reply)

@@ -38,6 +38,8 @@ class Request(Record):
     """The limit on the answer, without the form's allowance for reasoning."""
     tool: Tool | None = None
     """The one tool that the model must call; without it the model answers in text."""
+    other_tools: list[Tool] = Field(default_factory=list)
+    """Further tools of the conversation."""
     answer_schema: dict[str, Any] | None = None
     """The shape of a text answer, for providers that can constrain it."""
     temperature: float = 0.0
@@ -53,6 +55,10 @@ class Request(Record):
             note = f"\n\nTool: {json.dumps(tool)}\nReply with its arguments alone, as one JSON object."
             messages[-1] = messages[-1].replace(content=messages[-1].content + note)
         return self.replace(messages=messages, form=form)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self.tool, *self.other_tools] if self.tool else self.other_tools
 
     @property
     def token_limit(self) -> int:
@@ -88,6 +94,8 @@ class Reply(Record):
     reasoning_tokens: int | None = None
     served_model: str | None = None
     """The name under which the server answered."""
+    rejection: str | None = None
+    """The server's words, if it reported an error in place of an answer that was invalid or cut off."""
     original: str | None = Field(default=None, exclude=True)
     """For `Message.original`. It repeats the other fields, so it is not stored with them."""
 

@@ -1,12 +1,11 @@
 """Which model to ask and how. These settings are stored with results, so they hold no secret."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from ranpilot.agent.form import CallMode, TokenLimitField
-from ranpilot.agent.gate import DEFAULT_MAX_WAIT_S
 from ranpilot.agent.registry import PROVIDERS
 from ranpilot.errors import suggest
 from ranpilot.network import check_key_variable, check_url, key_from_environment
@@ -14,6 +13,7 @@ from ranpilot.records import Record
 
 KEY_NAMESPACES = ("RANPILOT_AGENT_", "NOEMA_AGENT_")
 MAX_CONCURRENCY = 256
+_ENDPOINT_URL = re.compile(r"([^?]*?)(?:/chat/completions)?/?(?:\?api-version=([\w.-]+))?")
 
 
 class ModelSettings(Record):
@@ -22,6 +22,8 @@ class ModelSettings(Record):
     """The model's name on its server or hub, or a folder of weights; for `scripted`, the script."""
     base_url: str | None = None
     """Such as http://localhost:8001/v1. Ollama's default is http://127.0.0.1:11434."""
+    api_version: str | None = Field(default=None, pattern=r"^[\w.-]{1,40}$")
+    """Azure's `api-version`. It may also be given as the query of `base_url`."""
     model_revision: str | None = None
     """The commit (required on a hub) or the digest (of an Ollama model or a folder) that the weights must have."""
     device: str | None = None
@@ -38,14 +40,25 @@ class ModelSettings(Record):
     """Whether the model gets the allowance for reasoning."""
     concurrency: int | None = Field(default=None, ge=1, le=MAX_CONCURRENCY)
     """Calls in flight at once; by default as many as the server is found to serve."""
-    max_wait_s: float = Field(default=DEFAULT_MAX_WAIT_S, ge=0, le=3600)
-    """How long a server may refuse every request with 429 or 503 before calls fail."""
+    max_wait_s: float = Field(default=120.0, ge=0, le=3600)
+    """How long the server may fail every request before the run stops unfinished."""
+    on_server_error: Literal["stop", "fall_back"] = "stop"
+    """With `fall_back`, nothing is retried, and every server error takes the fallback as an invalid answer does."""
     seed: int = Field(default=0, ge=0, le=2**30)
     """The sampling seed."""
     check_model: bool = True
     """Turn off where the server takes a name that it does not list."""
     context_tokens: int = Field(default=8192, ge=512, le=2**21)
     """The context that native Ollama is asked for, beside any reasoning. A longer prompt fails, untrimmed."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_endpoint_url(cls, data: Any) -> Any:
+        """Accept the full URL of the chat endpoint, which is what Azure's portal shows."""
+        url = data.get("base_url") if isinstance(data, dict) else None
+        if not isinstance(url, str) or not (parts := _ENDPOINT_URL.fullmatch(url.strip())):
+            return data
+        return data | {"base_url": parts[1], "api_version": parts[2] or data.get("api_version")}
 
     @field_validator("provider")
     @classmethod

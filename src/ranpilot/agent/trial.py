@@ -1,19 +1,21 @@
-"""The trial: finding the form of request that works on a server, from nothing but what it answers.
+"""The trial: finding the form of request that works on a server, from nothing but what the server answers.
 
 A server that takes the usual form is asked once. Otherwise the trial finds the barest request that is accepted, and
-adds one part at a time. It never reads the wording of an error, which differs from server to server.
+adds one part at a time. It does not rely on the wording of an error, which differs from server to server. An error
+that may pass counts as a refusal only if it recurs while the server answers other requests.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from ranpilot.agent.attempts import Attempt, Budget
+from ranpilot.agent.client import ModelClient
+from ranpilot.agent.errors import OutageError
 from ranpilot.agent.form import CallMode, Form, FormChoices, ReasoningLimits
 from ranpilot.agent.judge import single_call
 from ranpilot.agent.messages import Message, Reply, Request, Tool
-from ranpilot.agent.outcome import Attempt
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.runtime import Budget, ask
+from ranpilot.agent.providers.base import Provider
 from ranpilot.errors import InputError
 
 # It invites prose, so that only a server which enforces the tool or the schema gets a call out of the model.
@@ -30,10 +32,6 @@ _FIXES = {
     "HTTP 403": "check the key, whose variable --api-key-env names",
     "HTTP 404": "check the URL and the model: an OpenAI-compatible URL usually ends in /v1, and Ollama's has no path",
 }
-
-
-class RefusedError(InputError):
-    """A server is there, and accepts no form of request."""
 
 
 @dataclass(frozen=True)
@@ -59,28 +57,42 @@ class Task:
         )
         return request.in_form(form) if instructed else request
 
-    def try_out(self, provider: Provider, request: Request) -> Attempt:
-        budget = Budget(max(self.timeout_s, MIN_TIMEOUT_S) + request.form.reasoning_timeout_s, 1)
-        return ask(provider, request, budget, lambda reply: single_call(reply, self.tool)).attempt
+    def trial_timeout_s(self, form: Form) -> float:
+        return max(self.timeout_s, MIN_TIMEOUT_S) + form.reasoning_timeout_s
+
+    def try_out(self, client: ModelClient, request: Request) -> Attempt:
+        """Make one trial call, which counts as no decision."""
+        budget = Budget(self.trial_timeout_s(request.form), 1)
+
+        def judge(reply: Reply) -> object:
+            return single_call(reply, self.tool) if request.tool else reply.text
+
+        return client.ask("trial call", request, budget, judge, is_trial=True).attempt
 
 
 def shows_thought(reply: Reply | None) -> bool:
-    """A reply that spent its tokens and shows nothing was thinking where the server does not say so."""
+    """Return whether a reply involved reasoning. One that used all its tokens and shows nothing did so unseen."""
     if reply is None:
         return False
     is_spent = reply.truncated and not reply.text.strip() and not reply.tool_calls
     return bool(reply.reasoning or reply.reasoning_tokens or is_spent)
 
 
-def find_form(provider: Provider, task: Task) -> Form:
-    """The best form that the server accepts. A model that answers badly in every form is still run, and judged."""
-    return Form() if provider.choices is None else _Trial(provider, task, _narrowed(provider.choices, provider)).run()
+def find_form(client: ModelClient, task: Task) -> Form:
+    """Return the best form that the server accepts. A model that answers badly in every form is still run.
+
+    Raises:
+        InputError: The server accepts no form.
+        OutageError: The server stays down, or the account has no credit.
+    """
+    choices = client.provider.choices
+    return Form() if choices is None else _Trial(client, task, _narrowed(choices, client.provider)).run()
 
 
-def confirm_form(provider: Provider, task: Task, form: Form) -> Form:
-    """For a run that continues: its form stays, so that all its decisions are asked alike."""
-    if provider.choices and (attempt := task.try_out(provider, task.trial_request(form))).reply is None:
-        raise _refusal(provider, [attempt])
+def confirm_form(client: ModelClient, task: Task, form: Form) -> Form:
+    """Check that the form of a run that is being continued still works, so that all its decisions are asked alike."""
+    if client.provider.choices and (attempt := task.try_out(client, task.trial_request(form))).reply is None:
+        raise OutageError(f"the server of model {client.provider.settings.model} still fails ({attempt.detail})")
     return form
 
 
@@ -103,18 +115,24 @@ def _refusal(provider: Provider, attempts: list[Attempt]) -> InputError:
     words = "; then ".join(dict.fromkeys(item.detail or "" for item in (attempts[0], last)))
     if provider.unlisted:
         return InputError(f"{provider.unlisted}. It answered: {words}")
-    if last.failure_class in ("connection", "timeout"):
+    if last.failure_class == "timeout":
         return InputError(f"model {provider.settings.model} does not answer ({words}); check its server")
     fix = _FIXES.get((last.detail or "").partition(":")[0], "see docs/models.md for the settings")
-    return RefusedError(f"the server of model {provider.settings.model} accepts no form of request: {words}; {fix}")
+    return InputError(f"the server of model {provider.settings.model} accepts no form of request: {words}; {fix}")
 
 
 @dataclass
 class _Trial:
-    provider: Provider
+    client: ModelClient
     task: Task
     choices: FormChoices
     attempts: list[Attempt] = field(default_factory=list)
+    broken: set[CallMode] = field(default_factory=set)
+    """The ways of calling in which the first turn works, but the server refuses the rest of the conversation."""
+
+    @property
+    def provider(self) -> Provider:
+        return self.client.provider
 
     def run(self) -> Form:
         settings = self.provider.settings
@@ -126,22 +144,26 @@ class _Trial:
             seed=settings.seed,
         )
         usual = self._with_allowance(usual) if settings.thinks else usual
+        bare = usual.replace(
+            call="text", send_temperature=settings.send_temperature is True, seed=None, forbid_parallel_calls=False
+        )
+        self.client.health.add_controls([self.task.trial_request(bare)])
         first = self._try(usual)
-        base = usual if first.reply else self._barest(usual, first)
-        self._require_the_model_asked_for()
+        base = usual if first.reply else self._barest(bare, first)
+        self._require_the_model_asked_for(base)
         form = self._working(base) or self._merely_accepted()
         for name in ("send_temperature", "seed", "forbid_parallel_calls"):
             if getattr(form, name) != getattr(usual, name):
                 fuller = form.replace(**{name: getattr(usual, name)})
                 form = fuller if self._try(fuller).reply else form
-        return self._with_follow_up(form) if self.task.answer_schema else form
+        return form
 
     def _send(self, request: Request) -> Attempt:
-        """No request is repeated once it has had a reply."""
+        """Make a trial call, unless the same request has had a reply already."""
         for earlier in self.attempts:
             if earlier.reply and earlier.request == request:
                 return earlier
-        self.attempts.append(self.task.try_out(self.provider, request))
+        self.attempts.append(self.task.try_out(self.client, request))
         return self.attempts[-1]
 
     def _try(self, form: Form, *, instructed: bool = False) -> Attempt:
@@ -153,29 +175,26 @@ class _Trial:
             reasoning_tokens=limits.reasoning_tokens // fraction, reasoning_timeout_s=limits.reasoning_timeout_s
         )
 
-    def _barest(self, usual: Form, first: Attempt) -> Form:
-        """A request with no tool and nothing optional. Where even that is refused, the model cannot be used."""
-        if first.failure_class == "http_error":
-            bare = usual.replace(
-                call="text",
-                send_temperature=self.provider.settings.send_temperature is True,
-                seed=None,
-                forbid_parallel_calls=False,
-            )
+    def _barest(self, bare: Form, first: Attempt) -> Form:
+        """Return a form with no tool and nothing optional. If even that is refused, the model cannot be used."""
+        if first.status == "server_error":
             for name in self.choices.token_limit_fields:
                 if self._try(form := bare.replace(token_limit_field=name)).reply:
                     return form
         raise _refusal(self.provider, self.attempts)
 
-    def _require_the_model_asked_for(self) -> None:
-        """Aliases are often unlisted, but some servers answer to any name with whichever model they have."""
+    def _require_the_model_asked_for(self, form: Form) -> None:
+        """Accept an unlisted name, such as an alias or a deployment, unless the server answers to any name at all."""
         reply, asked = self.attempts[-1].reply, self.provider.settings.model or ""
         served = (reply and reply.served_model) or ""
-        if self.provider.unlisted and asked.removesuffix("-latest").casefold() not in served.casefold():
+        if not self.provider.unlisted or asked.removesuffix("-latest").casefold() in served.casefold():
+            return
+        self.client.requests += 1
+        if not self.provider.checks_model_names(self.task.trial_request(form), self.task.trial_timeout_s(form)):
             raise InputError(f"{self.provider.unlisted}. If the name is right, add --model-option check_model=false")
 
     def _candidates(self, base: Form) -> Iterator[tuple[Form, bool]]:
-        """Forms from the best to the worst, each with whether the model is told what to do."""
+        """Yield forms from the best to the worst, each with whether the model is told to call the tool."""
         calls = self.choices.calls
         for instructed in (False, True):
             modes = calls if instructed else [call for call in calls if call in ENFORCED]
@@ -189,8 +208,12 @@ class _Trial:
 
     def _working(self, base: Form) -> Form | None:
         for form, instructed in self._candidates(base):
+            if form.call in self.broken:
+                continue
             if found := self._without_thinking(form, instructed) or self._with_thinking(form, instructed):
-                return found
+                if whole := self._with_follow_up(found, self._try(found, instructed=instructed)):
+                    return whole
+                self.broken.add(form.call)
         return None
 
     def _without_thinking(self, form: Form, instructed: bool) -> Form | None:
@@ -204,7 +227,10 @@ class _Trial:
         return None
 
     def _with_thinking(self, form: Form, instructed: bool) -> Form | None:
-        """Thoughts that have no tag yet look like prose that was cut off, so that counts once the model is told."""
+        """Try the form with an allowance for reasoning, if the model may need one.
+
+        Reasoning with no opening tag looks like prose that was cut off, so a cut-off reply to an instruction counts.
+        """
         replies = [item.reply for item in self.attempts if item.reply]
         may_think = any(map(shows_thought, replies)) or (instructed and replies[-1].truncated)
         if self.provider.settings.thinks is not None or not may_think:
@@ -214,29 +240,33 @@ class _Trial:
             for fraction in ALLOWANCE_FRACTIONS:
                 allowed = self._with_allowance(form.replace(thinking_switch=switch), fraction)
                 attempt = self._try(allowed, instructed=instructed)
-                if attempt.failure_class != "http_error":
+                if attempt.status != "server_error":
                     return allowed if attempt.status == "accepted" else None
         return None
 
     def _merely_accepted(self) -> Form:
-        """The first form that got a reply, with the allowance if the model thought in it."""
+        """Return the best form that got a reply, with the allowance for reasoning if the model used it."""
         answered = [(item.request.form, item.reply) for item in self.attempts if item.request and item.reply]
-        usable = [(form, reply) for form, reply in answered if form.call in self.choices.calls]
+        usable = [(form, reply) for form, reply in answered if form.call in set(self.choices.calls) - self.broken]
         if not usable:
             raise _refusal(self.provider, self.attempts)
         best = min((form.call for form, _ in usable), key=self.choices.calls.index)
         forms = [form for form, reply in usable if form.call == best]
         return max(forms, key=lambda form: form.reasoning_tokens if any(shows_thought(r) for _, r in usable) else 0)
 
-    def _with_follow_up(self, form: Form) -> Form:
-        """Try the turn after the tool's result: its schema may be refused, and the model may think only there."""
-        calls = [item for item in self.attempts if item.status == "accepted" and item.request and item.reply]
-        if not calls or not (request := calls[-1].request) or not (reply := calls[-1].reply):
+    def _with_follow_up(self, form: Form, first: Attempt) -> Form | None:
+        """Return the form in which the turn after the tool's result works too, or None if it works in none."""
+        request, reply = first.request, first.reply
+        if not (self.task.answer_schema and request and reply):
             return form
         messages = [*request.messages, reply.as_message(), reply.tool_result('{"test": "passed"}')]
-        follow_up = request.replace(messages=messages, tool=None, answer_schema=self.task.answer_schema)
-        for candidate in (form, form.replace(constrain_text=False)):
-            if answer := self._send(follow_up.replace(form=candidate)).reply:
-                thinks = self.provider.settings.thinks is None and shows_thought(answer)
-                return self._with_allowance(candidate) if thinks and not candidate.reasoning_tokens else candidate
-        return form
+        follow_up = request.replace(
+            messages=messages, tool=None, other_tools=[self.task.tool], answer_schema=self.task.answer_schema
+        )
+        for lists_tools in (False,) if form.calls_in_text else (False, True):
+            for constrain_text in (True, False):
+                candidate = form.replace(lists_tools_throughout=lists_tools, constrain_text=constrain_text)
+                if answer := self._send(follow_up.replace(form=candidate)).reply:
+                    thinks = self.provider.settings.thinks is None and shows_thought(answer)
+                    return self._with_allowance(candidate) if thinks and not form.reasoning_tokens else candidate
+        return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ranpilot.agent.client import ModelClient, create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.api.running import Announce, PathLike, model_settings, path_text, run_flow, unless_block
 from ranpilot.campaign.analysis.compare import compare
@@ -131,6 +132,7 @@ def run_campaign(
 
     Raises:
         InputError: Before any work, naming the field and the fix.
+        OutageError: Where the model's server stays down, or its key or credit runs out. Call again to continue.
         IncompleteError: Where no decision got a reply. Its `result` is the finished campaign.
     """
     named = {"model": model, "base_url": base_url, "model_revision": model_revision, "device": device}
@@ -153,7 +155,8 @@ def run_campaign(
             text = load_prompt(path_text(prompt), workspace, terms)
             check_output(workspace.locate(folder), terms)
             if model_block is None:
-                Setup.check(terms, text, workspace.locate(folder), settings)
+                with ModelClient(create_provider(settings)) as client:
+                    Setup.check(terms, text, workspace.locate(folder), client)
         try:
             result = run_flow(
                 "campaign",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ranpilot.agent.registry import create_provider
+from ranpilot.agent.client import create_provider
 from ranpilot.api.running import Announce, PathLike, model_settings, path_text, run_flow, unless_block
 from ranpilot.errors import IncompleteError
 from ranpilot.records import parse
@@ -64,9 +64,8 @@ def _check_run(
     scenarios, models = load_scenarios(file).scenarios, load_bundle(bundle).models
     if sandbox is None:
         return None
-    if _needs_fetching(scenarios, sandbox, saved):
-        sandbox.check()
-    elif len(scenarios) <= SCORING_CHUNK or scores.holds_result(scoring_key(scenarios, models)):
+    is_quick = len(scenarios) <= SCORING_CHUNK or scores.holds_result(scoring_key(scenarios, models))
+    if is_quick and not _needs_fetching(scenarios, sandbox, saved):
         return None
     return HeadStart(LocalWorkers.for_scenarios(len(scenarios), sandbox.settings.concurrency))
 
@@ -111,7 +110,7 @@ def troubleshoot_scenarios(
 
     Raises:
         InputError: Before any work, naming the field and the fix.
-        IncompleteError: Where a scenario could not be analysed, or no review got a reply. Its `result` has them all.
+        IncompleteError: Where a scenario could not be analysed, or the model failed. Its `result` has every answer.
     """
     workspace = Workspace(cache_url=path_text(cache))
     saved = _begin(workspace, path_text(out), refresh) if storage is None else None
@@ -121,7 +120,7 @@ def troubleshoot_scenarios(
     source = parse(SandboxSettings, dict(sandbox or {}), "sandbox flags")
     agent_limits = parse(AgentLimits, dict(limits or {}), "--limit")
     if api_key_env and use_llm:
-        create_provider(settings)
+        create_provider(settings).close()
     head_start = None
     if storage is None:
         client, own_bundle = None if sandbox_block else Sandbox.of(source), Location.of(bundle) if bundle else None

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeAlias
 
-from ranpilot.agent.outcome import FAILURE_STATUS, Attempt, Cost
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.runtime import MAX_DETAIL_CHARACTERS, Budget, ask
+from ranpilot.agent.attempts import FAILURE_STATUS, MAX_DETAIL_CHARACTERS, Attempt, Budget, Cost
+from ranpilot.agent.client import ModelClient
 from ranpilot.campaign.brief import Brief
+from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.evidence.events import Decision, Run
 from ranpilot.campaign.evidence.ledger import Ledger, Track
 from ranpilot.campaign.observation import Observation
@@ -31,11 +31,17 @@ Decide: TypeAlias = Callable[[Observation], Choice]
 RunAction: TypeAlias = Callable[[Position, Action], tuple[Metrics, CsiSummary]]
 
 
-def model_decider(provider: Provider, ledger: Ledger) -> Decide:
+def model_decider(client: ModelClient, ledger: Ledger) -> Decide:
     def decide(observation: Observation) -> Choice:
         request = ledger.question(observation).in_form(ledger.header.provider.form)
         budget = Budget(ledger.deadline_s, ledger.contract.limits.model_calls)
-        outcome = ask(provider, request, budget, lambda reply: read_action(reply, ledger.brief))
+        outcome = client.ask(
+            f"decide {Position(AGENT, observation.episode, observation.decision).run_id}",
+            request,
+            budget,
+            lambda reply: read_action(reply, ledger.brief),
+            fallback=f"the fallback, {ledger.contract.fallback}",
+        )
         return Choice(outcome.value, outcome.attempt)
 
     return decide

@@ -7,9 +7,9 @@ import reprlib
 import unicodedata
 from collections.abc import Mapping
 
+from ranpilot.agent.errors import CallError
 from ranpilot.agent.judge import single_call
 from ranpilot.agent.messages import Message, Reply, Request, Tool
-from ranpilot.agent.outcome import CallError
 from ranpilot.agent.trial import Task
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.contract import Limits

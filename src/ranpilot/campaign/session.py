@@ -6,25 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from pydantic import SecretStr
-
+from ranpilot.agent.client import ModelClient
 from ranpilot.agent.connection import connect
-from ranpilot.agent.messages import ModelIdentity
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.registry import create_provider
-from ranpilot.agent.settings import ModelSettings
+from ranpilot.agent.errors import UnreachableError
+from ranpilot.agent.messages import Request
 from ranpilot.campaign.advice import advised
 from ranpilot.campaign.analysis.summary import Summary
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.contract import AGENT, Contract
-from ranpilot.campaign.episode import Decide, RunAction, comparator_decider, model_decider, play_episode
+from ranpilot.campaign.episode import Decide, RunAction, comparator_decider, model_decider, play_episode, rfc3339_now
 from ranpilot.campaign.evidence.folder import PROVIDER
 from ranpilot.campaign.evidence.header import Header, ProviderRecord, stored_provider
 from ranpilot.campaign.evidence.migration import other_campaign
 from ranpilot.campaign.evidence.writer import EvidenceWriter, check_output
-from ranpilot.campaign.observation import Observation
+from ranpilot.campaign.observation import Observation, observe
 from ranpilot.campaign.outcome_tables import SlotCache, policies_of
-from ranpilot.campaign.prompt import describe_policies, model_task
+from ranpilot.campaign.prompt import build_request, describe_policies, model_task
 from ranpilot.campaign.slots import Position, Slot, plan_slots
 from ranpilot.campaign.supervisors import prepare, training_contracts
 from ranpilot.campaign.supervisors.base import Reset
@@ -50,28 +47,40 @@ class Setup:
     contract: Contract
     prompt: str
     folder: Location
-    provider: Provider
-    identity: ModelIdentity
+    client: ModelClient
     earlier: ProviderRecord | None
     """The model as an interrupted run in this folder found it."""
 
     @classmethod
     def check(
-        cls, contract: Contract, prompt: str, folder: Location, model: ModelSettings, key: SecretStr | None = None
+        cls, contract: Contract, prompt: str, folder: Location, client: ModelClient, was_reachable: bool = False
     ) -> "Setup":
+        """A server that cannot be reached is bad input, unless it has worked before. Then it is waited for."""
         check_output(folder, contract)
-        provider = create_provider(model, key)
-        identity, earlier = provider.check(), stored_provider(folder)
-        if earlier and not earlier.is_same_model(model, identity):
+        earlier = stored_provider(folder)
+        if earlier and not earlier.has_settings(client.provider.settings):
             raise other_campaign(folder, PROVIDER)
-        return cls(contract, prompt, folder, provider, identity, earlier)
+        try:
+            client.provider.check()
+        except UnreachableError:
+            if not (earlier or was_reachable):
+                raise
+        return cls(contract, prompt, folder, client, earlier)
 
     def try_model(self) -> ProviderRecord:
         """Make the trial calls, which count as no decision."""
         contract, form = self.contract, self.earlier.form if self.earlier else None
         task = model_task(Brief.of(contract), contract.limits)
-        found = connect(self.provider, self.identity, task, contract.episodes, contract.schedule.decisions, form)
+        found = connect(self.client, task, contract.episodes, contract.schedule.decisions, self._samples(), form)
         return ProviderRecord(**dict(found))
+
+    def _samples(self) -> Iterator[Request]:
+        """Yield the opening requests of the first and the last episode."""
+        contract, slots = self.contract, plan_slots(self.contract)
+        policies = describe_policies(policies_of(contract.actions))
+        for slot in (slots[0][0], slots[-1][0]):
+            seen = observe(contract, Position(AGENT, slot.episode, 0), slot.public, [], rfc3339_now(), slot.notices)
+            yield build_request(self.prompt, policies, Brief.of(contract), contract.limits, seen)
 
 
 @dataclass(frozen=True)
@@ -88,8 +97,8 @@ class Campaign:
     The model's episodes may be played on several threads at once, while one thread plays the comparators'.
     """
 
-    def __init__(self, provider: Provider, evidence: EvidenceWriter, cache: SlotCache) -> None:
-        self.provider, self.evidence, self.cache = provider, evidence, cache
+    def __init__(self, client: ModelClient, evidence: EvidenceWriter, cache: SlotCache) -> None:
+        self.client, self.evidence, self.cache = client, evidence, cache
         self.header, self.contract, self.ledger = evidence.header, evidence.contract, evidence.ledger
         self._resets: dict[str, Reset] = {}
         self._supervising = threading.Lock()
@@ -107,7 +116,7 @@ class Campaign:
     def prepare(self) -> None:
         self.evidence.store_outcomes(self.cache.get)
         self._resets = {item.name: prepare(item, self.contract, self._table) for item in self.contract.comparators}
-        self.provider.warm()
+        self.client.provider.warm()
 
     def episodes_left(self, arm: str) -> list[int]:
         return [episode for episode in range(self.contract.episodes) if self.ledger.tracks[episode, arm].position]
@@ -128,7 +137,7 @@ class Campaign:
         left = self.contract.schedule.decisions - len(track.rows)
         if left:
             if arm == AGENT:
-                decide = model_decider(self.provider, self.ledger)
+                decide = model_decider(self.client, self.ledger)
             else:
                 decide = comparator_decider(self._resets[arm](), self.ledger.brief, track.seen)
             record = self.evidence.journal.record
@@ -144,4 +153,4 @@ def open_campaign(setup: Setup, model: ProviderRecord, engine: Engine, cache: Ca
     header = Header(contract, setup.prompt, describe_policies(policies_of(contract.actions)), model, engine)
     with sole_writer(setup.folder) as still_mine:
         evidence = EvidenceWriter(setup.folder, header, still_mine)
-        yield Campaign(setup.provider, evidence, slots)
+        yield Campaign(setup.client, evidence, slots)

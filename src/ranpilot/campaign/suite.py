@@ -103,8 +103,6 @@ def finished(entry: Entry, contract: Contract, folder: Location) -> Evidence | N
     if not (folder / MANIFEST).exists():
         return None
     header = (evidence := verify(folder)).header
-    if (header.contract, header.prompt) != (contract, entry.prompt) or not header.provider.is_same_model(
-        entry.model, header.provider.identity
-    ):
+    if (header.contract, header.prompt) != (contract, entry.prompt) or not header.provider.has_settings(entry.model):
         raise InputError(f"{folder} holds a campaign with another contract, prompt or model; choose another --out")
     return evidence

@@ -26,6 +26,11 @@ class Table:
     header: list[str]
     rows: list[list[str]]
 
+    def only(self, *names: str) -> "Table":
+        """Return the table with just those of these columns that it has, for a place that is narrow."""
+        kept = [index for index, name in enumerate(self.header) if name in names]
+        return Table([self.header[index] for index in kept], [[row[index] for index in kept] for row in self.rows])
+
     def markdown(self) -> str:
         lines = [list(map(markdown_text, row)) for row in [self.header, *self.rows]]
         lines.insert(1, ["---"] * len(self.header))

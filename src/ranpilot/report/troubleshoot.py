@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ranpilot.agent.outcome import HIGH_FALLBACK_RATE
+from ranpilot.agent.attempts import HIGH_FALLBACK_RATE
 from ranpilot.report.page import Table, data_uri, new_figure
 from ranpilot.troubleshoot.outputs import RunSummary, Score
 from ranpilot.troubleshoot.ranker.experiment import TrainingResult
@@ -20,8 +20,15 @@ def counts_table(name: str, counts: Mapping[str, int]) -> Table:
 
 
 def problem_lines(problems: Mapping[str, str]) -> list[str]:
-    lines = [f"scenario {scenario_id}: {problem}" for scenario_id, problem in list(problems.items())[:MAX_LISTED]]
-    return lines + [f"and {len(problems) - MAX_LISTED} more"] * (len(problems) > MAX_LISTED)
+    """Return a line for each problem, with the scenarios that have it."""
+    by_problem: dict[str, list[str]] = {}
+    for scenario_id, problem in problems.items():
+        by_problem.setdefault(problem, []).append(scenario_id)
+    lines = [
+        f"scenario {ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {problem}"
+        for problem, ids in by_problem.items()
+    ]
+    return lines[:MAX_LISTED] + [f"and {len(lines) - MAX_LISTED} more problems"] * (len(lines) > MAX_LISTED)
 
 
 def score_line(score: Score) -> str:
@@ -41,7 +48,10 @@ def fallback_alerts(summary: RunSummary) -> list[str]:
 
 
 def agent_line(summary: RunSummary) -> str:
-    return f"The agent made {summary.model_calls} model calls and changed {len(summary.changed_by_agent)} answers."
+    """Return what the model did, and how much it was allowed to do."""
+    choice = f"The model had a choice in {summary.choices} of {summary.scenarios} scenarios"
+    rest = "; in the others no option was close enough to the ranker's" if summary.choices < summary.scenarios else ""
+    return f"{choice}{rest}. It made {summary.model_calls} calls and changed {len(summary.changed_by_agent)} answers."
 
 
 def training_table(result: TrainingResult) -> Table:

@@ -1,9 +1,11 @@
 """What every flow run uses: task options, its name and its folder, progress and artifacts."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
@@ -13,6 +15,7 @@ from prefect import Flow, Task, get_run_logger, runtime, tags
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
+    create_table_artifact,
     update_progress_artifact,
 )
 from prefect.cache_policies import NO_CACHE
@@ -20,6 +23,7 @@ from prefect.client.schemas.objects import State
 from prefect.context import TagsContext
 from prefect.settings import PREFECT_FLOWS_HEARTBEAT_FREQUENCY, temporary_settings
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
 
 from ranpilot.errors import InputError
@@ -40,6 +44,31 @@ CACHED_BY_KEY: dict[str, Any] = {
 """For a task that returns JSON data, and whose argument `key` is a digest of all its input and its code."""
 MAX_NAME_CHARACTERS = 100
 TAG = "ranpilot"
+_SUBJECT = ContextVar("subject", default="")
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Add a subject, such as one model of a suite, to the name of every task run and artifact in this block."""
+    token = _SUBJECT.set(subject)
+    try:
+        yield
+    finally:
+        _SUBJECT.reset(token)
+
+
+def _titled(text: str) -> str:
+    return f"{text} ({subject})" if (subject := _SUBJECT.get()) else text
+
+
+def artifact_key(text: str) -> str:
+    """Return a valid artifact key for any text, with the current subject in it."""
+    return "-".join(re.findall(r"[a-z0-9]+", _titled(text).lower()))[:MAX_NAME_CHARACTERS].rstrip("-")
+
+
+def run_name(template: str) -> Any:
+    """Return a `task_run_name` that fills the template from the task's arguments and adds the current subject."""
+    return lambda parameters: _titled(template.format(**parameters))
 
 
 def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:
@@ -90,12 +119,12 @@ def own_folder(kind: str, name: str) -> str:
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar in the terminal and in the Prefect UI. Yields a function that advances it."""
-    artifact = cast(UUID, create_progress_artifact(0.0, key=label.lower().replace(" ", "-"), description=label))
+    artifact = cast(UUID, create_progress_artifact(0.0, key=artifact_key(label), description=_titled(label)))
     done, posted = 0, time.monotonic()
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True, force_jupyter=False)
     ) as bar:
-        row = bar.add_task(label, total=total)
+        row = bar.add_task(escape(_titled(label)), total=total)
 
         def advance(count: int) -> None:
             nonlocal done, posted
@@ -112,4 +141,11 @@ def post(key: str, title: str, *parts: str | Table, image: str | None = None) ->
     """A Markdown artifact of paragraphs, tables and a figure, in which all text stays text."""
     blocks = [part.markdown() if isinstance(part, Table) else markdown_text(part) for part in parts]
     picture = [f"![{title}]({image})"] if image else []
-    create_markdown_artifact("\n\n".join([f"## {title}", *blocks, *picture]), key=key, description=title)
+    heading = markdown_text(_titled(title))
+    create_markdown_artifact("\n\n".join([f"## {heading}", *blocks, *picture]), artifact_key(key), heading)
+
+
+def post_table(key: str, title: str, table: Table) -> None:
+    """Post a table artifact, which Prefect's UI can search and its API returns as rows."""
+    rows = [dict(zip(table.header, row, strict=True)) for row in table.rows]
+    create_table_artifact(rows, artifact_key(key), markdown_text(_titled(title)))

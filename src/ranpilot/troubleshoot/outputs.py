@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ranpilot.agent.attempts import main_failure
 from ranpilot.agent.connection import Connection
-from ranpilot.agent.outcome import main_failure
 from ranpilot.errors import InputError
 from ranpilot.records import Record
 from ranpilot.storage.digests import json_list
@@ -16,7 +16,8 @@ from ranpilot.storage.location import Location
 from ranpilot.storage.tabular import decode_text, to_csv
 from ranpilot.troubleshoot.options import iou, join_ids, parse_option, split_ids
 from ranpilot.troubleshoot.ranker.prior import Scored
-from ranpilot.troubleshoot.review.agent import Review
+from ranpilot.troubleshoot.review.agent import AgentLimits, Review, offers_a_choice
+from ranpilot.troubleshoot.review.reviewer import Reviewer
 from ranpilot.troubleshoot.sandbox.client import Hydration
 from ranpilot.troubleshoot.scenarios import Scenario
 
@@ -99,6 +100,10 @@ class RunSummary(Record):
     errors: dict[str, str]
     model: Connection | None
     """The reviewing model, and the form of request that its server takes."""
+    model_failure: str | None = None
+    """Why the model did not review every scenario."""
+    choices: int = 0
+    """Scenarios in which the model was allowed any answer other than the ranker's."""
     model_calls: int
     reviewed: int
     """Scenarios that were put to the model."""
@@ -109,6 +114,19 @@ class RunSummary(Record):
     main_failure: str | None
     """The commonest failure class of those, with what was said of its first case."""
     score: Score | None
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the run counts as failed, although every scenario has an answer. Empty if it succeeded."""
+        problems = []
+        if self.errors:
+            problems.append(f"{len(self.errors)} of {self.scenarios} scenarios could not be analysed")
+        if self.model_failure:
+            unreviewed = self.scenarios - len(self.errors) - self.reviewed
+            problems.append(f"the ranker's answer stands unreviewed in {unreviewed} scenarios: {self.model_failure}")
+        elif self.reviewed and not self.replied:
+            problems.append(f"no scenario got a reply from the model ({self.main_failure})")
+        return problems
 
 
 def score(predictions: Mapping[str, Iterable[str]], answers: Mapping[str, frozenset[str]]) -> Score:
@@ -125,7 +143,7 @@ def score(predictions: Mapping[str, Iterable[str]], answers: Mapping[str, frozen
 
 
 def write_outputs(
-    folder: Location, answers: Sequence[Answer], labels: Mapping[str, frozenset[str]], model: Connection | None = None
+    folder: Location, answers: Sequence[Answer], labels: Mapping[str, frozenset[str]], reviewer: Reviewer | None = None
 ) -> RunSummary:
     """The results go last: where results.csv is, the three files belong together."""
     predictions = {answer.scenario.id: answer.prediction for answer in answers}
@@ -140,6 +158,7 @@ def write_outputs(
         for option_id in predictions[answer.scenario.id]
     )
     reviews = [answer.review for answer in answers if answer.review]
+    margin = (reviewer.limits if reviewer else AgentLimits()).close_margin
     failed = [review.attempts[-1] for review in reviews if review.attempts[-1].failure_class]
     return RunSummary(
         folder=str(folder),
@@ -148,7 +167,9 @@ def write_outputs(
         fallbacks=dict(Counter(filter(None, (answer.fallback_reason for answer in answers))).most_common()),
         changed_by_agent=[answer.scenario.id for answer in answers if answer.changed],
         errors={answer.scenario.id: answer.scored.error for answer in answers if answer.scored.error},
-        model=model,
+        model=reviewer.connection if reviewer else None,
+        model_failure=reviewer.failure if reviewer else None,
+        choices=sum(offers_a_choice(prior, margin) for answer in answers if (prior := answer.scored.prior)),
         model_calls=sum(item.cost.model_calls for review in reviews for item in review.attempts),
         reviewed=len(reviews),
         replied=sum(any(item.reply for item in review.attempts) for review in reviews),

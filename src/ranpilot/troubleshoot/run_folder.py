@@ -10,7 +10,7 @@ from ranpilot.troubleshoot.outputs import RESULTS, RUNTIME, TRACES
 
 EARLIER = "earlier-results"
 RESUMABLE_S = 86_400
-_STARTED = digest("started")
+_STARTED, _INCOMPLETE = digest("started"), digest("incomplete")
 
 
 class RunFolder:
@@ -22,19 +22,29 @@ class RunFolder:
         """Fetched tables and the model's replies. Either server may change, so they serve this one run alone."""
 
     def begin(self, refresh: bool) -> Cache:
-        """From here on the folder does not look finished. An earlier run's files wait in a subfolder."""
-        is_finished, started = (self._folder / RESULTS).exists(), self.saved.get(_STARTED)
-        if refresh or is_finished or not started or time.time() - started > RESUMABLE_S:
+        """Move an earlier run's files to a subfolder, so that the folder does not look finished.
+
+        Returns:
+            What was saved by a run that is being continued, or else an empty cache.
+        """
+        has_results, started = (self._folder / RESULTS).exists(), self.saved.get(_STARTED)
+        is_complete = has_results and not self.saved.get(_INCOMPLETE)
+        if refresh or is_complete or not started or time.time() - started > RESUMABLE_S:
             self.saved.root.remove()
             self.saved.put(_STARTED, time.time())
-        for name in (RESULTS, TRACES, RUNTIME) if is_finished else ():
-            if (self._folder / name).exists():
+        # Complete results in the subfolder are worth more than incomplete ones that came after them.
+        keeps = is_complete or not (self._folder / EARLIER / RESULTS).exists()
+        for name in (RESULTS, TRACES, RUNTIME) if has_results else ():
+            if keeps and (self._folder / name).exists():
                 (self._folder / name).move(self._folder / EARLIER / name)
+            (self._folder / name).remove()
         return self.saved
 
-    def end(self) -> None:
-        """Where the new results are whole, they replace the earlier ones."""
-        if (self._folder / RESULTS).exists():
+    def end(self, is_complete: bool) -> None:
+        """Let complete results replace the earlier ones. If a server failed, keep those and what was saved."""
+        if not is_complete:
+            self.saved.put(_INCOMPLETE, True)
+        elif (self._folder / RESULTS).exists():
             self.saved.root.remove()
             earlier = self._folder / EARLIER
             for name in (RESULTS, TRACES, RUNTIME):

@@ -3,14 +3,12 @@ import random
 
 import pytest
 
-from ranpilot.agent.registry import create_provider
-from ranpilot.storage.cache import Cache
-from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.options import iou
 from ranpilot.troubleshoot.ranker.prior import Candidate, Prior
-from ranpilot.troubleshoot.review.agent import AgentLimits, refusal, review
-from ranpilot.troubleshoot.review.reviewer import GIVE_UP_AFTER, Case, Reviewer
-from support.scenarios import reviewing, scored, simulated
+from ranpilot.troubleshoot.review.agent import AgentLimits, Case, offers_a_choice, refusal, review
+from ranpilot.troubleshoot.review.reviewer import GIVE_UP_AFTER
+from support.campaigns import client_of
+from support.scenarios import review_all, reviewing, scored, simulated
 
 
 def make_prior(prediction, *options):
@@ -79,11 +77,17 @@ def final(ids, **changes):
 def test_every_guard(model_server, provider, steps, prediction, fallback_reason, failures):
     model_server.behaviour = lambda exchange: steps[len(model_server.requests) - 1](exchange)
     limits = AgentLimits(deadline_s=1.5 if fallback_reason == "timeout" else 60)
-    found = review(create_provider(model_server.settings(provider)), "Why?", PRIOR, limits)
+    found = review(
+        client_of(model_server.settings(provider, on_server_error="fall_back")), Case("one", "Why?", PRIOR), limits
+    )
     assert (found.prediction, found.fallback_reason) == ([prediction], fallback_reason)
     assert [item.failure_class for item in found.attempts if item.failure_class] == failures
     assert len(found.attempts) == len(model_server.requests) == len(steps)
     assert (found.reason is None) == (fallback_reason is not None)
+
+
+def test_the_model_has_a_choice_only_where_another_answer_would_be_taken():
+    assert [offers_a_choice(PRIOR, margin) for margin in (0.05, 0.2)] == [False, True]
 
 
 def test_one_change_cannot_be_chosen_at_two_amounts():
@@ -118,9 +122,9 @@ def at_random(output):
 
 @pytest.mark.parametrize("choose", [worst_allowed, at_random])
 def test_a_bad_model_changes_no_kind_of_action_and_costs_little(model_server, cases, choose):
-    model_server.behaviour, provider, lost = reviewing(choose), create_provider(model_server.settings("ollama")), 0
+    model_server.behaviour, provider, lost = reviewing(choose), client_of(model_server.settings("ollama")), 0
     for prior, answer in cases:
-        found = review(provider, "Why?", prior, AgentLimits())
+        found = review(provider, Case("one", "Why?", prior), AgentLimits())
         assert actions(prior, found.prediction) == actions(prior, prior.prediction)
         lost += iou(set(prior.prediction), answer) - iou(set(found.prediction), answer)
     assert lost / len(cases) <= 0.02
@@ -135,17 +139,11 @@ def test_a_model_that_knows_the_answer_mends_a_close_call(model_server):
     prior = scored([entry])[0].prior
     (truth,) = {option["id"] for option in twins} - set(prior.prediction)
     model_server.behaviour = reviewing(lambda output: [truth])
-    assert review(create_provider(model_server.settings()), "Why?", prior, AgentLimits()).prediction == [truth]
+    assert review(client_of(model_server.settings()), Case("one", "Why?", prior), AgentLimits()).prediction == [truth]
 
 
-def test_a_stalled_model_is_given_up_on_and_an_absent_one_is_announced_once(model_server, tmp_path):
-    def connect(settings):
-        return Reviewer.connect(settings, None, AgentLimits(deadline_s=0.2), 20, notices.append)
-
-    model_server.behaviour, notices = lambda exchange: exchange.hang(), []
-    reviews = connect(model_server.settings()).run(
-        [Case(str(n), "Why?", PRIOR) for n in range(20)], Cache(Location.of(tmp_path))
-    )
-    assert [item.prediction for _, item in reviews if item] == [["C1"]] * GIVE_UP_AFTER
-    assert connect(model_server.settings(model="absent")) is None
-    assert len(notices) == 1
+def test_a_stalled_model_is_given_up_on(model_server, tmp_path):
+    model_server.behaviour, cases = lambda exchange: exchange.hang(), [Case(str(n), "Why?", PRIOR) for n in range(20)]
+    reviewer, reviews = review_all(model_server.settings(), cases, tmp_path, deadline_s=0.5)
+    assert [item.prediction for item in reviews.values()] == [["C1"]] * GIVE_UP_AFTER
+    assert "missed its deadline" in reviewer.failure

@@ -3,7 +3,6 @@ from contextlib import suppress
 import pytest
 from pydantic import SecretStr
 
-from ranpilot.errors import InputError
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
@@ -73,18 +72,26 @@ def test_a_passing_fault_is_retried(tmp_path):
     assert (result.error, result.calls[0].attempts, server.tokens) == (None, 3, {"token"})
 
 
+def outage(sandbox):
+    return sandbox.outage(parse_scenarios(ENTRIES, "test").scenarios[0])
+
+
 def test_the_health_check_names_a_wrong_prefix_and_a_certificate_file_is_enforced(tmp_path):
     with sandbox_server(ENTRIES) as server, sandbox_server(ENTRIES) as other:
-        with pytest.raises(InputError, match="path prefix"):
-            client(server, url=server.url.removesuffix("/prefix")).check()
+        assert "path prefix" in outage(client(server, url=server.url.removesuffix("/prefix")))
         (tmp_path / "ca.pem").write_bytes(server.certificate)
-        client(server, ca_file=str(tmp_path / "ca.pem")).check()
-        with pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
-            client(other, ca_file=str(tmp_path / "ca.pem"), attempts=1).check()
+        assert outage(client(server, ca_file=str(tmp_path / "ca.pem"))) is None
+        assert "CERTIFICATE_VERIFY_FAILED" in outage(client(other, ca_file=str(tmp_path / "ca.pem"), attempts=1))
+
+
+def test_a_failed_health_check_stops_nothing_where_the_tables_are_served():
+    with sandbox_server(ENTRIES) as server:
+        server.spoil = lambda scenario_id, path: (503, {}) if path == "health" else None
+        assert outage(client(server)) is None
 
 
 def test_a_certificate_is_verified_beyond_loopback(monkeypatch):
     monkeypatch.setattr("ranpilot.troubleshoot.sandbox.client.is_loopback", lambda url: False)
     monkeypatch.setenv("no_proxy", "localhost")
-    with sandbox_server(ENTRIES) as server, pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
-        client(server, attempts=1).check()
+    with sandbox_server(ENTRIES) as server:
+        assert "CERTIFICATE_VERIFY_FAILED" in outage(client(server, attempts=1))

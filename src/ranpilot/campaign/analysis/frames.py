@@ -58,6 +58,7 @@ def _decision_row(decision: Decision) -> dict[str, Any]:
         "policy": action.policy,
         "power_budget": action.power_budget,
         **attempt.cost.plain(),
+        "retries": len(attempt.retries),
         "reasoning_tokens": reply and reply.reasoning_tokens,
     }
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ranpilot.agent.outcome import total_tokens
+from ranpilot.agent.attempts import total_tokens
 from ranpilot.campaign.analysis.compare import require_paired
 from ranpilot.campaign.analysis.intervals import CONFIDENCE, Interval, mean_interval
 from ranpilot.campaign.analysis.references import choices, decision_costs

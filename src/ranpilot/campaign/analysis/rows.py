@@ -25,6 +25,7 @@ class RunRow:
     latency_s: float
     model_calls: int
     tool_calls: int
+    retries: int
     prompt_tokens: int | None
     completion_tokens: int | None
     reasoning_tokens: int | None

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ranpilot.agent.outcome import main_failure, total_tokens
+from ranpilot.agent.attempts import main_failure, total_tokens
 from ranpilot.campaign.analysis.intervals import CONFIDENCE, Interval, mean_interval, paired_interval
 from ranpilot.campaign.analysis.references import best_constant, hindsight_optimum, matched_regrets
 from ranpilot.campaign.analysis.rows import RunRow
@@ -62,6 +62,8 @@ class ArmSummary(Performance):
     """The commonest failure class, with what was said of its first case."""
     model_calls: int
     tool_calls: int
+    retries: int
+    """Requests that the server failed and that were sent again. They are not the model's calls."""
     prompt_tokens: int | None
     completion_tokens: int | None
     reasoning_tokens: int | None
@@ -203,6 +205,7 @@ def _arm(
         main_failure=main_failure((row.failure_class, row.failure_detail) for row in rows),
         model_calls=sum(row.model_calls for row in rows),
         tool_calls=sum(row.tool_calls for row in rows),
+        retries=sum(row.retries for row in rows),
         prompt_tokens=total_tokens(row.prompt_tokens for row in rows),
         completion_tokens=total_tokens(row.completion_tokens for row in rows),
         reasoning_tokens=total_tokens(row.reasoning_tokens for row in rows),

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ranpilot.agent.outcome import Attempt
+from ranpilot.agent.attempts import Attempt
 from ranpilot.campaign.observation import Observation
 from ranpilot.campaign.slots import Position, Slot
 from ranpilot.link.metrics import Metrics

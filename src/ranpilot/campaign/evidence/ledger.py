@@ -1,8 +1,9 @@
 """The one fold over events. The running campaign, resume and verify all advance through it."""
 
+from ranpilot.agent.attempts import FAILURE_STATUS
+from ranpilot.agent.errors import CallError
 from ranpilot.agent.judge import judged
 from ranpilot.agent.messages import Request
-from ranpilot.agent.outcome import FAILURE_STATUS, CallError
 from ranpilot.campaign.analysis.rows import RunRow
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.contract import AGENT
@@ -195,6 +196,7 @@ class Track:
                 latency_s=cost.latency_s,
                 model_calls=cost.model_calls,
                 tool_calls=cost.tool_calls,
+                retries=len(attempt.retries),
                 prompt_tokens=cost.prompt_tokens,
                 completion_tokens=cost.completion_tokens,
                 reasoning_tokens=attempt.reply.reasoning_tokens if attempt.reply else None,

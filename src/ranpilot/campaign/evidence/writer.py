@@ -57,7 +57,9 @@ def _settle_header(folder: Location, header: Header) -> Header:
     if files.PROMPT in present and (folder / files.PROMPT).read() != wanted[files.PROMPT]:
         raise other_campaign(folder, files.PROMPT)
     provider = stored_provider(folder)
-    if provider and not provider.is_same_model(header.provider.settings, header.provider.identity):
+    if provider and not (
+        provider.has_settings(header.provider.settings) and provider.identity == header.provider.identity
+    ):
         raise other_campaign(folder, files.PROVIDER)
     if files.ENGINE in present and (folder / files.ENGINE).read() != wanted[files.ENGINE]:
         if not CURRENT.read(Engine, (folder / files.ENGINE).read(), files.ENGINE).draws_like(header.engine):

@@ -67,6 +67,7 @@ class Inspector:
                         filter(None, [reply.get("text"), *(call["arguments"] for call in reply.get("tool_calls", []))])
                     ),
                 ],
+                ["Server errors, each retried", "\n".join(item["detail"] for item in attempt["retries"])],
                 ["Reasoning", reply.get("reasoning")],
                 [
                     "Hidden from it",

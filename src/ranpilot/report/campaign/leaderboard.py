@@ -11,6 +11,7 @@ from ranpilot.storage.outputs import write_outputs
 from ranpilot.storage.tabular import frame_csv
 
 HABIT_SHARE = 0.5
+SHORT_COLUMNS = ("model", "cost of a decision", "gap closed", "feasible", "fallback")
 
 
 def _share(value: float | None) -> str:
@@ -74,7 +75,7 @@ def findings(board: Leaderboard) -> list[str]:
         for item in board.standings
         if (item.changed_by_order or 0) >= HABIT_SHARE
     ]
-    return notes + [f"{name} failed: {why}" for name, why in board.failed.items()]
+    return notes + [f"{name} is unfinished, so its model is not ranked: {why}" for name, why in board.failed.items()]
 
 
 def standings_frame(board: Leaderboard) -> pd.DataFrame:

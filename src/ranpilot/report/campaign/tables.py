@@ -2,7 +2,7 @@
 
 import itertools
 
-from ranpilot.agent.outcome import HIGH_FALLBACK_RATE
+from ranpilot.agent.attempts import HIGH_FALLBACK_RATE
 from ranpilot.campaign.analysis.intervals import Interval
 from ranpilot.campaign.analysis.summary import ALWAYS_FAILING, ArmSummary, Summary
 from ranpilot.campaign.contract import Measure, Objective
@@ -77,12 +77,18 @@ def ranking_table(summary: Summary, *, intervals: bool = False) -> Table:
     return Table(list(rows[0]), [list(row.values()) for row in rows])
 
 
+def short_ranking_columns(summary: Summary) -> list[str]:
+    """Return the columns of `ranking_table` that decide the ranking."""
+    return ["rank", "arm", "fallback", label(summary.objective), label(summary.objective.constraint), "feasible"]
+
+
 def cost_table(summary: Summary) -> Table:
     rows = [
         [
             arm.name,
             str(arm.model_calls),
             str(arm.tool_calls),
+            str(arm.retries),
             *("-" if count is None else str(count) for count in (arm.prompt_tokens, arm.completion_tokens)),
             f"{arm.mean_latency_s:.3f}",
             f"{arm.max_latency_s:.3f}",
@@ -91,7 +97,7 @@ def cost_table(summary: Summary) -> Table:
         for arm in summary.arms
         if arm.model_calls or arm.fallbacks
     ]
-    header = ["arm", "model calls", "tool calls", "tokens in", "tokens out", "mean s", "max s", "failures"]
+    header = ["arm", "model calls", "tool calls", "retries", "tokens in", "tokens out", "mean s", "max s", "failures"]
     return Table(header, rows)
 
 

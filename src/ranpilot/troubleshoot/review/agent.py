@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
+from ranpilot.agent.attempts import Attempt, Budget
+from ranpilot.agent.checkpoint import Checkpoint
+from ranpilot.agent.client import ModelClient
+from ranpilot.agent.errors import CallError
 from ranpilot.agent.form import ReasoningLimits
 from ranpilot.agent.judge import single_call, strict_object, unfenced
 from ranpilot.agent.messages import Message, Reply, Request, Tool
-from ranpilot.agent.outcome import Attempt, CallError
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.runtime import Budget, ask
 from ranpilot.agent.settings import MAX_CONCURRENCY
 from ranpilot.agent.trial import Task
 from ranpilot.records import Record
@@ -83,6 +86,15 @@ def close_alternatives(prior: Prior, margin: float) -> dict[str, list[str]]:
     }
 
 
+def offers_a_choice(prior: Prior, margin: float) -> bool:
+    """Return whether the model is allowed any answer other than the ranker's."""
+    return any(
+        refusal(prior, [new if item == old else item for item in prior.prediction], margin) is None
+        for old, others in close_alternatives(prior, margin).items()
+        for new in others
+    )
+
+
 def refusal(prior: Prior, answer: Sequence[str], margin: float) -> str | None:
     """Why an answer of valid ids and the right count may not replace the prior; None if it may."""
     options = {option.id: option for option in prior.options}
@@ -100,7 +112,38 @@ def refusal(prior: Prior, answer: Sequence[str], margin: float) -> str | None:
     return "same_change_twice" if len(changes) < len(answer) else None
 
 
-def _read_answer(reply: Reply, prior: Prior) -> tuple[list[str], str]:
+@dataclass(frozen=True)
+class Case:
+    """One scenario, as the model gets to see it."""
+
+    scenario_id: str
+    question: str
+    prior: Prior
+
+    def opening(self, limits: AgentLimits) -> Request:
+        """Return the first request, before it is put in the server's form."""
+        question = Message(role="user", content=self.question[:MAX_QUESTION_CHARACTERS] or "Find the fix.")
+        messages = [Message(role="system", content=SYSTEM), question]
+        return Request(messages=messages, max_output_tokens=limits.output_tokens, tool=TOOL)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    ids: list[str]
+    reason: str
+    refused: str | None
+    """Why it may not replace the prior."""
+
+    def __str__(self) -> str:
+        return f"answer {join_ids(self.ids)}" + (f", which is refused as {self.refused}" if self.refused else "")
+
+
+def _read_call(reply: Reply) -> str:
+    single_call(reply, TOOL)
+    return f"call {TOOL.name}"
+
+
+def _read_answer(reply: Reply, prior: Prior, margin: float) -> _Answer:
     if reply.tool_calls or re.match(rf'\s*(<tool_call>|\{{\s*"(name|tool)"\s*:\s*"{TOOL.name}")', reply.text):
         raise CallError("duplicate_call", "the tool has already run and its result stands")
     answer = strict_object(unfenced(reply.text), ANSWER_SCHEMA["required"])
@@ -113,22 +156,22 @@ def _read_answer(reply: Reply, prior: Prior) -> tuple[list[str], str]:
         raise CallError("unknown_option", "final_answer holds something that is not an option's id")
     if len(ids) != len(set(ids)) or len(ids) != len(prior.prediction):
         raise CallError("wrong_count", f"final_answer must hold exactly {len(prior.prediction)} different ids")
-    return ids, answer["reason"]
+    return _Answer(ids, answer["reason"], refusal(prior, ids, margin))
 
 
-def review(provider: Provider, question: str, prior: Prior, limits: AgentLimits) -> Review:
+def review(client: ModelClient, case: Case, limits: AgentLimits, checkpoint: Checkpoint | None = None) -> Review:
     """The tool is forced first. An invalid reply is re-prompted while the budget lasts; any failure keeps the prior."""
-    budget = Budget(limits.deadline_s + provider.form.reasoning_timeout_s, limits.model_calls)
-    messages = [
-        Message(role="system", content=SYSTEM),
-        Message(role="user", content=question[:MAX_QUESTION_CHARACTERS] or "Find the fix."),
-    ]
+    budget = Budget(limits.deadline_s + client.form.reasoning_timeout_s, limits.model_calls)
+    prior, messages = case.prior, case.opening(limits).messages
+    ask = partial(
+        client.ask, fallback=f"none; the ranker's answer is {join_ids(prior.prediction)}", checkpoint=checkpoint
+    )
     tool_calls, tool_has_run = 0, False
 
     def result(fallback_reason: str | None, ids: list[str] = prior.prediction, reason: str | None = None) -> Review:
         return Review(
             prediction=join_ids(ids).split("|"),
-            reason=reason and provider.redact(reason).encode(errors="replace").decode(),
+            reason=reason and client.provider.clean(reason),
             fallback_reason=fallback_reason,
             tool_calls=tool_calls,
             attempts=budget.attempts,
@@ -140,15 +183,14 @@ def review(provider: Provider, question: str, prior: Prior, limits: AgentLimits)
             messages=messages,
             max_output_tokens=limits.output_tokens,
             tool=None if tool_has_run else TOOL,
+            other_tools=[TOOL] if tool_has_run else [],
             answer_schema=ANSWER_SCHEMA if tool_has_run else None,
-        ).in_form(provider.form)
-        if tool_has_run:
-            outcome = ask(provider, request, budget, lambda reply: _read_answer(reply, prior))
-            if outcome.value:
-                refused = refusal(prior, outcome.value[0], limits.close_margin)
-                return result(refused) if refused else result(None, *outcome.value)
-        else:
-            ask(provider, request, budget, lambda reply: single_call(reply, TOOL))
+        ).in_form(client.form)
+        name = f"review {case.scenario_id}, call {len(budget.attempts) + 1}"
+        if not tool_has_run:
+            ask(name, request, budget, _read_call)
+        elif answer := ask(name, request, budget, lambda reply: _read_answer(reply, prior, limits.close_margin)).value:
+            return result(answer.refused) if answer.refused else result(None, answer.ids, answer.reason)
         attempt = budget.attempts[-1]
         tool_calls += max(attempt.cost.tool_calls, attempt.failure_class == "duplicate_call")
         if tool_calls > limits.tool_calls:

@@ -1,22 +1,19 @@
-"""The agent over many scenarios, with a checkpoint after every reply."""
+"""The agent over many scenarios, with a checkpoint after every reply. No failure of the model stops the run."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Mapping, Sequence
 
-from pydantic import SecretStr
-
-from ranpilot.agent.checkpoint import Checkpointed
+from ranpilot.agent.checkpoint import Checkpoint
+from ranpilot.agent.client import ModelClient
 from ranpilot.agent.connection import Connection, connect
-from ranpilot.agent.provider import Provider
-from ranpilot.agent.registry import PROVIDERS, create_provider
+from ranpilot.agent.errors import OutageError, UnreachableError
+from ranpilot.agent.registry import PROVIDERS
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.agent.trial import RefusedError
 from ranpilot.errors import InputError
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
-from ranpilot.troubleshoot.ranker.prior import Prior, Scored
-from ranpilot.troubleshoot.review.agent import SYSTEM, AgentLimits, Review, review
+from ranpilot.troubleshoot.ranker.prior import Scored
+from ranpilot.troubleshoot.review.agent import SYSTEM, AgentLimits, Case, Review, review
 from ranpilot.troubleshoot.scenarios import Scenario
 
 DEFAULT_MODEL = ModelSettings(
@@ -24,74 +21,79 @@ DEFAULT_MODEL = ModelSettings(
 )
 CALLS_PER_REVIEW = 2
 GIVE_UP_AFTER = 5
-"""Scenarios in a row for which the server gave no reply at all."""
-
-
-@dataclass(frozen=True)
-class Case:
-    scenario_id: str
-    question: str
-    prior: Prior
+"""After this many scenarios in a row with no reply before the deadline, the model is not asked again."""
 
 
 def cases_for(scenarios: Iterable[Scenario], scored: Mapping[str, Scored]) -> list[Case]:
+    """Return a case for each scenario that the ranker could answer."""
     return [Case(item.id, item.question, prior) for item in scenarios if (prior := scored[item.id].prior)]
 
 
+def with_limits(settings: ModelSettings, limits: AgentLimits) -> ModelSettings:
+    """Return the model's settings with the concurrency that the agent's limits ask for."""
+    applies = limits.concurrency and "concurrency" in PROVIDERS[settings.provider].options
+    return settings.replace(concurrency=limits.concurrency) if applies else settings
+
+
 class Reviewer:
-    def __init__(self, provider: Provider, connection: Connection, limits: AgentLimits) -> None:
-        self.connection, self._provider, self._limits = connection, provider, limits
-        # What a checkpoint is valid for. The number of calls at once changes no answer.
-        self._scope = digest([connection.settings.base_url, connection.identity.plain(), provider.form.plain()])
+    """Asks a model about each case.
+
+    Args:
+        client: The model.
+        limits: The limits for each case.
+        is_optional: Whether it is no failure if nothing listens at the model's address, as with the default model.
+    """
+
+    def __init__(self, client: ModelClient, limits: AgentLimits, is_optional: bool = False) -> None:
+        self._client, self.limits, self._is_optional = client, limits, is_optional
         self._silent, self._counting = 0, threading.Lock()
-        self.gave_up = False
+        self.connection: Connection | None = None
+        self.failure: str | None = None
+        """Why some or all of the cases were not reviewed."""
 
-    @classmethod
-    def connect(
-        cls,
-        settings: ModelSettings,
-        key: SecretStr | None,
-        limits: AgentLimits,
-        scenarios: int,
-        notify: Callable[[str], None],
-    ) -> "Reviewer | None":
-        """None, after one notice, where the model is absent. A model that the user named and that refuses raises."""
-        is_default = settings == DEFAULT_MODEL
-        if limits.concurrency and "concurrency" in PROVIDERS[settings.provider].options:
-            settings = settings.replace(concurrency=limits.concurrency)
-        provider = create_provider(settings, key)
+    def run(self, cases: Sequence[Case], cache: Cache) -> Generator[tuple[str, Review]]:
+        """Yield each scenario's id and review as it finishes. After a failure, the rest have no review."""
+        if not cases or not (connection := self._connect(cases)):
+            return
+        # A checkpoint is valid for this model and form. The number of calls at once changes no answer.
+        scope = digest([connection.settings.base_url, connection.identity.plain(), connection.form.plain()])
+
+        def work(case: Case) -> tuple[str, Review | None]:
+            return case.scenario_id, self._review(case, Checkpoint(cache, f"{scope}/{case.scenario_id}"))
+
+        with self._client.gate.side_by_side(work, cases) as done:
+            yield from ((scenario_id, found) for scenario_id, found in done if found)
+
+    def _connect(self, cases: Sequence[Case]) -> Connection | None:
+        client, samples = self._client, [case.opening(self.limits) for case in (cases[0], cases[-1])]
         try:
-            connection = connect(provider, provider.check(), limits.task(), scenarios, CALLS_PER_REVIEW)
-        except InputError as error:
-            if isinstance(error, RefusedError) and not is_default:
-                raise InputError(f"{error}. To use the ranker alone, add --no-llm") from None
-            notify(f"No model will review the answers, so the ranker's stand: {error}.")
-            return None
-        return cls(provider, connection, limits)
+            client.provider.check()
+            self.connection = connect(client, self.limits.task(), len(cases), CALLS_PER_REVIEW, samples)
+        except (InputError, OutageError) as error:
+            if self._is_optional and isinstance(error, UnreachableError):
+                client.notify(f"No model will review the answers, so the ranker's stand: {error}.")
+            else:
+                self.failure = str(error)
+        return self.connection
 
-    def run(self, cases: Sequence[Case], cache: Cache) -> Generator[tuple[str, Review | None]]:
-        """Each scenario's id and review as it finishes, with None for those after the model stopped answering."""
-        self._provider.warm()
-        with self._provider.gate.side_by_side(
-            lambda case: (case.scenario_id, self._review(case, cache)), cases
-        ) as done:
-            yield from done
-
-    def _review(self, case: Case, cache: Cache) -> Review | None:
-        limits = self._limits.model_dump(exclude={"concurrency"})
-        key = digest([self._scope, SYSTEM, limits, case.scenario_id, case.question, case.prior.plain()])
-        if saved := cache.get(key):
+    def _review(self, case: Case, checkpoint: Checkpoint) -> Review | None:
+        limits = self.limits.model_dump(exclude={"concurrency"})
+        key = digest([checkpoint.scope, SYSTEM, limits, case.question, case.prior.plain()])
+        if saved := checkpoint.cache.get(key):
             return Review.model_validate(saved)
-        if self.gave_up:
+        if self.failure:
             return None
-        provider = Checkpointed(self._provider, cache, f"{self._scope}/{case.scenario_id}")
-        found = review(provider, case.question, case.prior, self._limits)
-        found = found.replace(seconds=found.seconds + provider.reused_seconds)
-        # A review that ended in a timeout or a server error is not finished: a rerun asks again.
+        try:
+            found = review(self._client, case, self.limits, checkpoint)
+        except OutageError as outage:
+            self.failure = str(outage)
+            return None
+        # A review that ended in a timeout or a server error is not saved, so that the next run asks again.
         if found.attempts[-1].reply:
-            cache.put(key, found.plain())
+            checkpoint.cache.put(key, found.plain())
         with self._counting:
-            self._silent = 0 if any(attempt.reply for attempt in found.attempts) else self._silent + 1
-            # One hiccup fails every call in flight, so those count as one.
-            self.gave_up = self.gave_up or self._silent >= GIVE_UP_AFTER + self.connection.concurrency - 1
+            self._silent = self._silent + 1 if found.attempts[0].status == "timed_out" else 0
+            # One stall makes every call in flight late, so those count as one.
+            if self._silent >= GIVE_UP_AFTER + self._client.gate.ceiling - 1:
+                self.failure = f"the model missed its deadline in {self._silent} scenarios in a row"
         return found

@@ -5,6 +5,7 @@ import ssl
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -18,9 +19,9 @@ from ranpilot.network import (
     is_loopback,
     key_from_environment,
     redact,
-    retry_after_s,
 )
 from ranpilot.records import Record
+from ranpilot.retrying import backoff_s, is_transient, retry, retry_after_s
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
 from ranpilot.storage.location import Location
@@ -59,7 +60,7 @@ class SandboxSettings(Record):
     @property
     def waits_s(self) -> list[float]:
         """Before each further attempt at one request."""
-        return [min(self.backoff_s * 2**retry, MAX_WAIT_S) for retry in range(self.attempts - 1)]
+        return [backoff_s(failures, self.backoff_s, MAX_WAIT_S) for failures in range(1, self.attempts)]
 
     @field_validator("url")
     @classmethod
@@ -81,7 +82,7 @@ class Call(Record):
     @property
     def may_pass(self) -> bool:
         """Whether it failed in a way that can mend by itself."""
-        return self.status is None or self.status in (408, 429) or self.status >= 500
+        return self.status is None or is_transient(self.status)
 
 
 class Hydration(Record):
@@ -166,25 +167,28 @@ class Sandbox:
         seconds = time.monotonic() - started + (earlier.seconds if earlier else 0)
         return Call(path=path, status=status, attempts=attempts, seconds=seconds), body, problem
 
-    def check(self) -> None:
+    def outage(self, scenario: Scenario) -> str | None:
+        """Return why the sandbox cannot be used, or None if it can.
+
+        If `/health` fails, one of this scenario's tables is asked for too, since only the tables matter.
+        """
         with self._client() as client:
-            call, _, problem = self._get(client, "/health")
-            for wait_s in self.settings.waits_s:
-                if call.may_pass:
-                    time.sleep(wait_s)
-                    call, _, problem = self._get(client, "/health", earlier=call)
-        if call.status == 200:
-            return
+
+            def get(path: str, scenario_id: str = "") -> tuple[Call, bytes, str]:
+                work = partial(self._get, client, path, scenario_id)
+                return retry(work, lambda found: found[0].may_pass, self.settings.waits_s)
+
+            call, _, problem = get("/health")
+            if call.status == 200 or get(ENDPOINTS[REQUIRED_TABLES[0]][0], scenario.id)[0].status == 200:
+                return None
         fixes: dict[int | None, str] = {
             None: "start it, or correct --server_url or --ca-file",
             404: "check the path prefix in --server_url",
             401: "name the variable that holds a valid token with --server-token-env",
             403: "check the token",
         }
-        fix = fixes.get(call.status, "check that it is a sandbox")
-        raise InputError(
-            f"the input holds placeholders, but the sandbox {self.settings.url}/health gave: {problem}; {fix}"
-        )
+        fix = fixes.get(call.status, "run again when it is back")
+        return f"the sandbox {self.settings.url}/health gave: {problem}; {fix}"
 
     def retry_waits_s(self) -> list[float]:
         """Before each repeat of `hydrate` that may be needed: every table of a scenario has its own attempts."""

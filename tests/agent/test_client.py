@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ranpilot.agent.attempts import FAILURE_STATUS, Budget
+from ranpilot.agent.client import ModelClient
+from ranpilot.agent.errors import CallError, OutageError
 from ranpilot.agent.messages import Reply, Request
-from ranpilot.agent.outcome import FAILURE_STATUS, CallError
-from ranpilot.agent.runtime import Budget, ask
-from ranpilot.agent.scripted import ScriptedProvider
+from ranpilot.agent.providers.scripted import ScriptedProvider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.prompt import read_action
@@ -67,7 +68,10 @@ def test_a_damaged_call_is_on_the_grid_or_a_classified_failure(position, cut, in
 
 def test_the_call_budget_stops_further_requests():
     budget = Budget(seconds=30, model_calls=2)
-    outcomes = [ask(ScriptedProvider(ModelSettings()), REQUEST, budget, lambda reply: reply.text) for _ in range(3)]
+    outcomes = [
+        ModelClient(ScriptedProvider(ModelSettings())).ask("test", REQUEST, budget, lambda reply: reply.text)
+        for _ in range(3)
+    ]
     assert [item.attempt.failure_class for item in outcomes] == [None, None, "call_budget"]
     assert [item.attempt.cost.model_calls for item in outcomes] == [1, 1, 0]
 
@@ -80,7 +84,7 @@ def test_the_deadline_holds_against_a_provider_that_ignores_it_and_spans_calls()
             release.wait()
 
     budget = Budget(seconds=0.1, model_calls=5)
-    attempts = [ask(Stuck(ModelSettings()), REQUEST, budget, str).attempt for _ in range(2)]
+    attempts = [ModelClient(Stuck(ModelSettings())).ask("test", REQUEST, budget, str).attempt for _ in range(2)]
     release.set()
     assert [(item.status, item.cost.model_calls) for item in attempts] == [("timed_out", 1), ("timed_out", 0)]
 
@@ -90,5 +94,10 @@ def test_a_crashing_provider_is_a_server_error():
         def complete(self, request, timeout_s):
             raise MemoryError("no room")
 
-    attempt = ask(Broken(ModelSettings()), REQUEST, Budget(1, 1), str).attempt
+    client = ModelClient(Broken(ModelSettings()))
+    client.health.add_controls([REQUEST.replace(turn=1)])
+    with pytest.raises(OutageError, match="MemoryError: no room"):
+        client.ask("test", REQUEST, Budget(30, 1), str)
+    client = ModelClient(Broken(ModelSettings(on_server_error="fall_back")))
+    attempt = client.ask("test", REQUEST, Budget(30, 1), str).attempt
     assert (attempt.status, attempt.detail) == ("server_error", "MemoryError: no room")

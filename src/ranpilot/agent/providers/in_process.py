@@ -4,12 +4,12 @@ import threading
 import time
 from typing import Any
 
+from ranpilot.agent.errors import CallError
 from ranpilot.agent.form import FormChoices
 from ranpilot.agent.messages import ModelIdentity, Reply, Request, split_thoughts
-from ranpilot.agent.outcome import CallError
-from ranpilot.agent.provider import Provider
+from ranpilot.agent.providers.base import Provider
+from ranpilot.agent.providers.weights import Weights, identify, load
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.agent.weights import Weights, identify, load
 
 OPEN_THOUGHT, CLOSE_THOUGHT = "<think>", "</think>"
 # One spelling of the JSON, so that no token is spent on white space.

@@ -3,7 +3,7 @@
 import json
 
 from ranpilot.agent.messages import ModelIdentity, Reply, Request, ToolCall
-from ranpilot.agent.provider import Provider
+from ranpilot.agent.providers.base import Provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.storage.digests import digest
 

@@ -5,23 +5,17 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from ranpilot.agent.errors import CallError, TransientError
 from ranpilot.agent.form import FormChoices
-from ranpilot.agent.http import (
-    LOAD_TIMEOUT_S,
-    HttpProvider,
-    read_count,
-    read_message,
-    read_name,
-    wire_message,
-    wire_tools,
-)
 from ranpilot.agent.messages import ModelIdentity, Reply, Request
-from ranpilot.agent.outcome import CallError
+from ranpilot.agent.providers.http import HttpProvider
+from ranpilot.agent.providers.wire import read_count, read_message, read_name, require_output, wire_message, wire_tools
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 KEEP_ALIVE = "30m"
+LOAD_TIMEOUT_S = 600.0
 
 
 class OllamaProvider(HttpProvider):
@@ -33,7 +27,13 @@ class OllamaProvider(HttpProvider):
         super().__init__(settings, key, settings.base_url or DEFAULT_URL)
 
     def list_models(self) -> dict[str, Any] | None:
-        return self._list_models(f"{self._base_url}/api/tags", "models", "name")
+        """Return the server's models by name, or None if it gives no list."""
+        url = f"{self._base_url}/api/tags"
+        return self._list_models(lambda timeout: self._http.get(url, timeout=timeout), "models", "name")
+
+    def _post(self, path: str, body: dict[str, Any], timeout_s: float) -> Any:
+        url = f"{self._base_url}{path}"
+        return self._json(lambda timeout: self._http.post(url, json=body, timeout=timeout), timeout_s)
 
     def check(self) -> ModelIdentity:
         digest, wanted = read_name(self._find_model(self.list_models()).get("digest")), self.settings.model_revision
@@ -46,10 +46,10 @@ class OllamaProvider(HttpProvider):
         self.load({"num_ctx": self.settings.context_tokens + self.form.reasoning_tokens})
 
     def load(self, options: dict[str, int]) -> None:
-        """A request with no prompt loads the weights. Should it fail, the next call reports why."""
+        """Load the weights by a request with no prompt. If that fails, the next call reports why."""
         with suppress(CallError):
             body = {"model": self._model, "keep_alive": KEEP_ALIVE, "stream": False, "options": options}
-            self._json(f"{self._base_url}/api/generate", LOAD_TIMEOUT_S, body)
+            self._post("/api/generate", body, LOAD_TIMEOUT_S)
 
     def _body(self, request: Request) -> dict[str, Any]:
         form = request.form
@@ -61,7 +61,6 @@ class OllamaProvider(HttpProvider):
         if form.send_temperature:
             options["temperature"] = request.temperature
         body = {
-            "model": self._model,
             "messages": list(map(wire_message, request.messages)),
             "stream": False,
             "truncate": False,
@@ -76,10 +75,10 @@ class OllamaProvider(HttpProvider):
             body["tools"] = tools
         return body
 
-    def complete(self, request: Request, timeout_s: float) -> Reply:
-        data = self._json(f"{self._base_url}/api/chat", timeout_s, self._body(request))
+    def _chat(self, model: str, request: Request, timeout_s: float) -> Reply:
+        data = self._post("/api/chat", {"model": model} | self._body(request), timeout_s)
         try:
-            return read_message(data["message"]).replace(
+            reply = read_message(data["message"]).replace(
                 calls_in_text=request.form.calls_in_text,
                 truncated=data.get("done_reason") == "length",
                 prompt_tokens=read_count(data.get("prompt_eval_count")),
@@ -87,4 +86,5 @@ class OllamaProvider(HttpProvider):
                 served_model=read_name(data.get("model")),
             )
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise CallError("malformed_reply", "the reply is not an Ollama chat message") from None
+            raise TransientError("malformed_reply", "the reply is not an Ollama chat message") from None
+        return require_output(reply)

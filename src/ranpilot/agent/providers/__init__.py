@@ -1,0 +1,1 @@
+"""One module for each way to reach a model. `ranpilot.agent.registry` lists them by name."""
