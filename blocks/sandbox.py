@@ -3,7 +3,7 @@
 from pydantic import SecretStr
 
 from ranpilot.blocks.base import RanpilotBlock
-from ranpilot.troubleshoot.sandbox.client import SandboxSettings
+from ranpilot.troubleshoot.sandbox.settings import SandboxSettings
 
 
 class SandboxEndpoint(RanpilotBlock):

@@ -28,9 +28,10 @@ from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.keys import RANKER_PACKAGES, scoring_key
 from ranpilot.troubleshoot.ranker.prior import Scored
 from ranpilot.troubleshoot.review.agent import AgentLimits
-from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL, Reviewer, cases_for, with_limits
+from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL, Reviewer, cases_for, is_default_model, with_limits
 from ranpilot.troubleshoot.run_folder import RunFolder
-from ranpilot.troubleshoot.sandbox.client import Sandbox, SandboxSettings
+from ranpilot.troubleshoot.sandbox.client import Sandbox
+from ranpilot.troubleshoot.sandbox.settings import SandboxSettings
 from ranpilot.troubleshoot.scenarios import load_scenarios
 
 
@@ -80,8 +81,7 @@ def troubleshoot(
             (settings, key), limits = resolve_model(model, model_block, DEFAULT_MODEL), limits or AgentLimits()
             provider = create_provider(with_limits(settings, limits), key)
             client = stack.enter_context(ModelClient(provider, notify, lambda call: model_call(Sealed(call)).value))
-            is_default = (settings.base_url, settings.model) == (DEFAULT_MODEL.base_url, DEFAULT_MODEL.model)
-            reviewer = Reviewer(client, limits, is_optional=is_default)
+            reviewer = Reviewer(client, limits, is_optional=is_default_model(settings))
 
         with Compute(resolve_cluster(cluster)) as compute:
             compute.plan(LocalWorkers.for_scenarios(len(scenarios), source.settings.concurrency), *RANKER_PACKAGES)

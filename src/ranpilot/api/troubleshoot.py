@@ -22,7 +22,8 @@ from ranpilot.troubleshoot.ranker.keys import scoring_key
 from ranpilot.troubleshoot.review.agent import AgentLimits
 from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL
 from ranpilot.troubleshoot.run_folder import RunFolder
-from ranpilot.troubleshoot.sandbox.client import Sandbox, SandboxSettings
+from ranpilot.troubleshoot.sandbox.client import Sandbox
+from ranpilot.troubleshoot.sandbox.settings import SandboxSettings
 from ranpilot.troubleshoot.scenarios import Scenario, load_scenarios
 
 if TYPE_CHECKING:

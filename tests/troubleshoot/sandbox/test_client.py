@@ -6,8 +6,9 @@ from pydantic import SecretStr
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
-from ranpilot.troubleshoot.sandbox.client import PassingFaultError, Sandbox, SandboxSettings
+from ranpilot.troubleshoot.sandbox.client import PassingFaultError, Sandbox
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
+from ranpilot.troubleshoot.sandbox.settings import SandboxSettings
 from ranpilot.troubleshoot.scenarios import PLACEHOLDER, parse_scenarios
 from support.scenarios import sandbox_server, scored, shipped_ranker, simulated
 

@@ -29,6 +29,12 @@ def cases_for(scenarios: Iterable[Scenario], scored: Mapping[str, Scored]) -> li
     return [Case(item.id, item.question, prior) for item in scenarios if (prior := scored[item.id].prior)]
 
 
+def is_default_model(settings: ModelSettings) -> bool:
+    """Return whether this is the model that is tried when none is named, here or on a container's host."""
+    default_urls = (DEFAULT_MODEL.base_url, "http://host.docker.internal:8001/v1")
+    return settings.model == DEFAULT_MODEL.model and settings.base_url in default_urls
+
+
 def with_limits(settings: ModelSettings, limits: AgentLimits) -> ModelSettings:
     """Return the model's settings with the concurrency that the agent's limits ask for."""
     applies = limits.concurrency and "concurrency" in PROVIDERS[settings.provider].options

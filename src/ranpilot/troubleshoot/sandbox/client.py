@@ -9,22 +9,21 @@ from functools import partial
 from typing import Any
 
 import httpx2
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr
 
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.network import (
     check_key_route,
-    check_key_variable,
-    check_url,
     is_loopback,
     key_from_environment,
     redact,
 )
 from ranpilot.records import Record
-from ranpilot.retrying import backoff_s, is_transient, retry, retry_after_s
+from ranpilot.retrying import is_transient, retry, retry_after_s
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
 from ranpilot.storage.location import Location
+from ranpilot.troubleshoot.sandbox.settings import MAX_WAIT_S, SandboxSettings
 from ranpilot.troubleshoot.scenarios import REQUIRED_TABLES, Scenario, is_placeholder
 
 ENDPOINTS: dict[str, tuple[str, str | None]] = {
@@ -37,40 +36,10 @@ ENDPOINTS: dict[str, tuple[str, str | None]] = {
 # The log holds events up to the time asked for, and they can follow the drive's last sample.
 AFTER_EVERY_EVENT = "2099-12-31 23:59:59"
 MAX_REPLY_BYTES = 1 << 25
-MAX_WAIT_S = 30.0
 
 
 class PassingFaultError(RanpilotError):
     """Some requests failed in a way that can mend by itself, and have attempts left."""
-
-
-class SandboxSettings(Record):
-    url: str = "https://localhost:8081/no"
-    """With its path prefix, if it has one."""
-    token_env: str | None = None
-    """The name of a RANPILOT_SANDBOX_* variable that holds the X-API-Token."""
-    ca_file: str | None = None
-    """Certificates to trust. Without it, loopback accepts a self-signed one and other hosts use the system's."""
-    concurrency: int = Field(default=4, ge=1, le=64)
-    attempts: int = Field(default=4, ge=1, le=10)
-    backoff_s: float = Field(default=0.5, ge=0, le=MAX_WAIT_S)
-    """The first wait between attempts; it doubles each time."""
-    timeout_s: float = Field(default=30.0, gt=0, le=600)
-
-    @property
-    def waits_s(self) -> list[float]:
-        """Before each further attempt at one request."""
-        return [backoff_s(failures, self.backoff_s, MAX_WAIT_S) for failures in range(1, self.attempts)]
-
-    @field_validator("url")
-    @classmethod
-    def _url_is_plain(cls, url: str) -> str:
-        return check_url(url)
-
-    @field_validator("token_env")
-    @classmethod
-    def _variable_is_ours(cls, name: str | None) -> str | None:
-        return name and check_key_variable(name, ("RANPILOT_SANDBOX_",))
 
 
 class Call(Record):
