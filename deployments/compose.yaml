@@ -1,5 +1,7 @@
 # PREFECT_PASSWORD=... docker compose -f deployments/compose.yaml up --build
 # With GPUs, add --profile gpu. Only the Prefect UI is published, on loopback.
+# Inside a container, localhost is the container. So the model is looked for on the host, or at MODEL_URL, and it must
+# listen on Docker's bridge: VLLM_BIND=172.17.0.1 deployments/vllm.sh
 x-service: &service
   image: ranpilot:${ENGINE:-tensorflow-cuda}
   pull_policy: never
@@ -31,7 +33,8 @@ services:
 
   flows:
     <<: *service
-    command: prefect-worker.sh --root /data --cluster tcp://scheduler:8786
+    command: prefect-worker.sh --root /data --cluster tcp://scheduler:8786 --model-url ${MODEL_URL:-http://host.docker.internal:8001/v1}
+    extra_hosts: ["host.docker.internal:host-gateway"]
     environment:
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?choose a password}

@@ -19,6 +19,7 @@ from ranpilot.runtime.local_api import private_api
 from ranpilot.storage.location import Location
 from support.campaigns import write_contract
 from support.commands import ROOT, alive, free_port, listening, ranpilot, wait_until
+from support.model_server import Exchange, ModelServer
 from support.remote import BIN_PATH
 from support.servers import kill_group, running
 
@@ -65,10 +66,41 @@ def test_a_card_that_the_engine_cannot_see_is_named(tmp_path):
     assert "has a GPU, NVIDIA H100, but" in ranpilot(command=[sys.executable, "-c", code], env=env).stderr
 
 
+def test_the_vllm_script_fits_the_model_to_the_cards(tmp_path):
+    (tmp_path / "vllm").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "vllm").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "BASE_MODEL_PATH": "weights", "CUDA_VISIBLE_DEVICES": "0,1,2"}
+    flags = ranpilot(command=["bash", ROOT / "deployments/vllm.sh"], env=env).stdout
+    assert "--tensor-parallel-size 2 --max-model-len 16384 --max-num-seqs 32 --language-model-only" in flags
+
+
+def test_the_block_types_register_with_prefect_s_own_command(prefect_server):
+    result = ranpilot("block", "register", "-m", "ranpilot.blocks", command=PREFECT, env=prefect_server.env)
+    assert "registered 4 blocks" in result.stdout
+
+
+def test_a_server_that_refuses_a_process_pool_gets_a_clear_message(tmp_path):
+    class FreePlan(Exchange):
+        def do_GET(self):
+            self.send(*((200, '"hello"') if self.path.endswith("/hello") else (404, "{}")))
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send(403, '{"detail": "Your plan does not support hybrid or push work pools."}')
+
+    with ModelServer() as server:
+        server.RequestHandlerClass = FreePlan
+        env = {"PREFECT_API_URL": f"{server.url}/api", "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false"}
+        result = ranpilot("deploy", env=env, cwd=tmp_path, status=2)
+    assert "refuses a process work pool (HTTP 403" in result.stderr
+    assert "Your plan does not" in result.stderr
+
+
 def test_the_compose_services_finish_a_campaign_and_outlive_a_killed_run(tmp_path):
     """Each service's own command and environment, as local processes. Only hosts, ports and volumes are moved."""
     api_port, dask_port = free_port(), free_port()
     text = re.sub(r"\$\{PREFECT_PASSWORD[^}]*}", "secret", (ROOT / "deployments/compose.yaml").read_text())
+    text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
     text = re.sub(r"0\.0\.0\.0|(?<=//)(prefect|scheduler)(?=:)", "127.0.0.1", text)
     services = yaml.safe_load(text.replace("4200", str(api_port)).replace("8786", str(dask_port)))["services"]
     image_env = {"PATH": f"{ROOT}/deployments:{BIN_PATH['PATH']}", "PREFECT_WORKER_QUERY_SECONDS": "1"}
@@ -96,6 +128,8 @@ def test_the_compose_services_finish_a_campaign_and_outlive_a_killed_run(tmp_pat
         ranpilot(*services["prefect"]["healthcheck"]["test"][2:], command=[sys.executable])
         worker = up("flows", "--paused", "--crashed-after", "35")
         wait_until((tmp_path / "flows/inbox").exists)
+        block = "/block_types/slug/ranpilot-model-endpoint/block_documents/name/troubleshoot"
+        assert "host.docker.internal" in wait_until(lambda: api.get(block).json().get("data"))["settings"]["base_url"]
         (tmp_path / "flows/inbox/notes.txt").write_text("Something to wait for.")
         killed = start_run("inbox/inbox", settle_s=600)
         beats = {"filter": {"event": {"name": ["prefect.flow-run.heartbeat"]}}}

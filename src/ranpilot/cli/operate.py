@@ -52,6 +52,10 @@ def deploy(
     cluster: Annotated[
         str | None, Option(help="An existing Dask scheduler's address.", show_default="a local cluster")
     ] = None,
+    model_url: Annotated[
+        str | None,
+        Option(help="The troubleshooting model's address, unless its block was edited.", show_default="localhost:8001"),
+    ] = None,
     file: Annotated[str | None, Option(help="Deployments to create.", show_default="ranpilot's prefect.yaml")] = None,
     paused: Annotated[bool, Option("--paused", help="Create the schedules switched off.")] = False,
     crashed_after: Annotated[
@@ -62,7 +66,13 @@ def deploy(
     from ranpilot.api.running import quieten_prefect
 
     quieten_prefect()
-    from ranpilot.runtime.deploy import create_blocks, create_deployment, read_deployments, watch_heartbeats
+    from ranpilot.runtime.deploy import (
+        create_blocks,
+        create_deployment,
+        create_pools,
+        read_deployments,
+        watch_heartbeats,
+    )
     from ranpilot.runtime.local_api import configured_api
     from ranpilot.storage.location import Location
 
@@ -70,7 +80,9 @@ def deploy(
     if not configured_api():
         raise InputError("deployments need a server that stays up; run `prefect server start` and set PREFECT_API_URL")
     terminal = Terminal()
-    terminal.say(f"Relative paths and results lie under {create_blocks(str(Path.cwd()), root, endpoint_url, cluster)}")
+    create_pools(deployments)
+    root = create_blocks(str(Path.cwd()), root, endpoint_url, cluster, model_url)
+    terminal.say(f"Relative paths and results lie under {root}")
     watch_heartbeats(crashed_after)
     rows = [
         [

@@ -1,7 +1,7 @@
 """Creating the work pool, the blocks and the deployments of `prefect.yaml`. It can be done again."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from importlib.resources import files
 from typing import Any
@@ -11,11 +11,12 @@ from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCre
 from prefect.client.schemas.objects import ConcurrencyOptions, StateType
 from prefect.client.schemas.schedules import construct_schedule
 from prefect.events import AutomationCore, ChangeFlowRunState, EventTrigger, Posture, ResourceSpecification
-from prefect.exceptions import ObjectAlreadyExists, PrefectHTTPStatusError
+from prefect.exceptions import ObjectAlreadyExists, ObjectUnsupported, PrefectHTTPStatusError
 from prefect.workers.process import ProcessWorker
 from pydantic import BaseModel, ConfigDict
 
 from ranpilot import __version__
+from ranpilot.agent.settings import ModelSettings
 from ranpilot.blocks.base import RanpilotBlock
 from ranpilot.blocks.dask_cluster import DaskCluster
 from ranpilot.blocks.model_endpoint import ModelEndpoint
@@ -94,13 +95,21 @@ def _settle(name: str, default: RanpilotBlock, changes: Mapping[str, object]) ->
     return block
 
 
-def create_blocks(default_root: str, root: str | None, endpoint_url: str | None, cluster: str | None) -> str:
-    """Returns the storage root."""
+def create_blocks(
+    default_root: str, root: str | None, endpoint_url: str | None, cluster: str | None, model_url: str | None
+) -> str:
+    """Create or update ranpilot's blocks, and return the storage root."""
     storage = _settle(BLOCK, Storage(root=default_root), {"root": root, "endpoint_url": endpoint_url})
     _settle(BLOCK, DaskCluster(), {"address": cluster})
     _settle(BLOCK, SandboxEndpoint(), {})
     _settle(CAMPAIGN_MODEL, ModelEndpoint(), {})
-    _settle(TROUBLESHOOT_MODEL, ModelEndpoint(settings=DEFAULT_MODEL), {})
+    # The address is only a default, so that a worker which deploys at every start keeps the user's edits.
+    reviewer = DEFAULT_MODEL
+    if model_url:
+        reviewer = parse(ModelSettings, DEFAULT_MODEL.plain() | {"base_url": model_url}, "--model-url")
+    stored = ModelEndpoint.find(TROUBLESHOOT_MODEL)
+    is_unedited = stored and stored.settings.plain() == DEFAULT_MODEL.plain()
+    _settle(TROUBLESHOOT_MODEL, ModelEndpoint(settings=reviewer), {"settings": reviewer} if is_unedited else {})
     return str(storage.model_dump()["root"])
 
 
@@ -111,6 +120,24 @@ def _create_pool(client: SyncPrefectClient, name: str) -> None:
         client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
     except ObjectAlreadyExists:
         return
+    except (ObjectUnsupported, PrefectHTTPStatusError) as error:
+        refused: Any = error.http_exc if isinstance(error, ObjectUnsupported) else error
+        raise InputError(
+            f"the Prefect server refuses a process work pool ({_refusal(refused)}). ranpilot's deployments need one, "
+            "and Prefect Cloud's free plan has none: use `prefect server start`, or a plan with hybrid work pools. "
+            "Flows that you start yourself need no pool"
+        ) from None
+
+
+def create_pools(deployments: Iterable[Deployment]) -> None:
+    """Create the process work pools that the deployments name. Raise InputError if the server refuses one."""
+    with get_client(sync_client=True) as client:
+        for name in {deployment.work_pool.name for deployment in deployments}:
+            _create_pool(client, name)
+
+
+def _refusal(error: PrefectHTTPStatusError) -> str:
+    return f"HTTP {error.response.status_code}: {error.response.text[:300]}"
 
 
 def watch_heartbeats(crashed_after_s: int) -> None:
@@ -157,7 +184,6 @@ def create_deployment(deployment: Deployment, paused: bool) -> str:
     limit, pool = deployment.concurrency_limit, deployment.work_pool
     heartbeats = {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_S)}
     with get_client(sync_client=True) as client:
-        _create_pool(client, pool.name)
         try:
             client.create_deployment(
                 flow_id=client.create_flow(flow),
@@ -178,5 +204,5 @@ def create_deployment(deployment: Deployment, paused: bool) -> str:
                 concurrency_options=limit and ConcurrencyOptions(**limit.model_dump(exclude={"limit"})),
             )
         except PrefectHTTPStatusError as error:
-            raise InputError(f"deployment {deployment.name}: Prefect refused it: {error.response.text[:300]}") from None
+            raise InputError(f"deployment {deployment.name}: Prefect refused it: {_refusal(error)}") from None
     return f"{flow.name}/{deployment.name}"
