@@ -44,7 +44,9 @@ class ReplayReport(Record):
     runs: list[ReplayedRun]
 
     def verdict(self) -> str:
-        how = f"within {self.tolerance:g} (another machine or library version)" if self.tolerance else "exactly"
+        how = (
+            f"within {self.tolerance:g} (a GPU, or another machine or library version)" if self.tolerance else "exactly"
+        )
         matching = f"{sum(run.matches for run in self.runs)} of {len(self.runs)} runs replayed {how}"
         return f"{matching}." if self.passed else f"{matching}; there are {len(self.mismatches)} mismatches."
 
@@ -80,8 +82,9 @@ class Replay:
     def __init__(self, evidence: Evidence, engine: Engine) -> None:
         require_same_draws(evidence, engine)
         self._evidence, self._engine = evidence, engine
-        is_same_machine = engine == evidence.header.engine and not engine.is_mixed
-        self._tolerance = 0.0 if is_same_machine else CROSS_MACHINE_TOLERANCE
+        # A GPU adds numbers in an order that varies, in Sionna's decoder above all, so its last digits may differ.
+        is_repeatable = engine == evidence.header.engine and not engine.is_mixed and engine.device == "cpu"
+        self._tolerance = 0.0 if is_repeatable else CROSS_MACHINE_TOLERANCE
         self._recorded = lru_cache(maxsize=4)(lambda episode: read_outcomes(evidence.folder, episode, evidence.format))
         self._rows: dict[tuple[int, int], list[RunRow]] = {}
         for row in evidence.rows:
