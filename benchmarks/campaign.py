@@ -1,6 +1,6 @@
 """The tutorial campaign: in a new home, from an empty cache, from the cache, and with the dashboard running.
 
-The last is measured in turns with the first release, which has its own dashboard running too.
+The last is measured in turns with the latest release, which has its own dashboard running too.
 """
 
 from statistics import median
@@ -24,7 +24,7 @@ def main() -> None:
                 [ranpilot("campaign", "run", site=site).seconds for site in (None, released())] for _ in range(TURNS)
             ]
         new, old = map(median, zip(*turns, strict=True))
-        print(f"from the cache, with the dashboard: {new:.1f} s against {old:.1f} s for 0.1.0, {new / old:.2f}")
+        print(f"from the cache, with the dashboard: {new:.1f} s against {old:.1f} s for 0.2.0, {new / old:.2f}")
 
 
 if __name__ == "__main__":

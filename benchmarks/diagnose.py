@@ -1,4 +1,4 @@
-"""`ranpilot diagnose` on large inputs, report included, beside the first release. The logs are random numbers."""
+"""`ranpilot diagnose` on large inputs, report included, beside the latest release. The logs are random numbers."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Every feature, small and large: as a command, from Python and as a flow, beside the first release where it has it.
+"""Every feature, small and large: as a command, from Python and as a flow, beside the latest release where it has it.
 
 Each run starts with an empty cache. Flows use a Prefect server that is running already. Give words to run only the
 rows that hold one of them.
@@ -23,7 +23,7 @@ class Case:
     function: str
     flow: str = ""
     released: tuple[str, ...] = ("command", "flow")
-    """Which of them the first release has."""
+    """Which of them the latest release has."""
 
 
 def cases() -> list[Case]:
@@ -88,7 +88,7 @@ def beside_the_release(was_released: bool, *arguments: str, env: dict[str, str] 
 def main() -> None:
     with scratch(), prefect_server() as server:
         write_inputs(" ".join(case.command for case in cases()))
-        print("| feature | command (over 0.1.0's time) | Python | flow (over 0.1.0's time) |")
+        print("| feature | command (over 0.2.0's time) | Python | flow (over 0.2.0's time) |")
         for case in cases():
             command = beside_the_release("command" in case.released, "-m", "ranpilot", *shlex.split(case.command))
             function = afresh("-c", f"import ranpilot; ranpilot.{case.function}")

@@ -18,7 +18,7 @@ import psutil
 from ranpilot.link.engine import cpu_name
 from ranpilot.runtime.local_api import private_api
 
-RELEASE = "47ece00"
+RELEASE = "ffc8d76"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def scratch() -> Iterator[Path]:
 
 @cache
 def released() -> Path:
-    """A folder that holds the first release, to give as `site`. It runs on this environment's libraries."""
+    """A folder that holds the latest release, to give as `site`. It runs on this environment's libraries."""
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     subprocess.run(

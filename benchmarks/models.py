@@ -1,4 +1,4 @@
-"""The cached study against imitated model servers on loopback, beside a script and beside the first release."""
+"""The cached study against imitated model servers on loopback, beside a script and beside the latest release."""
 
 import json
 import sys
@@ -36,8 +36,8 @@ def main() -> None:
             against(label, quirks, script.seconds)
         if "--released" in sys.argv:
             ranpilot("campaign", "run", "study", site=released())
-            print("0.1.0, a script:", script := ranpilot("campaign", "run", "study", site=released()))
-            against("0.1.0, 1 s, 32 at once", SERVERS["1 s, 32 at once"], script.seconds, released())
+            print("0.2.0, a script:", script := ranpilot("campaign", "run", "study", site=released()))
+            against("0.2.0, 1 s, 32 at once", SERVERS["1 s, 32 at once"], script.seconds, released())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tutorial and the study from an empty cache, in turns with the first release, and `notices` beside them."""
+"""The tutorial and the study from an empty cache, in turns with the latest release, and `notices` beside them."""
 
 from statistics import median
 
@@ -22,7 +22,7 @@ def main() -> None:
             ]
             new, old = middle(runs[::2]), middle(runs[1::2])
             ratios = f"{new.seconds / old.seconds:.2f} of the time, {new.gigabytes / old.gigabytes:.2f} of the memory"
-            print(f"{contract}: {new} against {old} for 0.1.0: {ratios} ({'; '.join(map(str, runs))})", flush=True)
+            print(f"{contract}: {new} against {old} for 0.2.0: {ratios} ({'; '.join(map(str, runs))})", flush=True)
         notices = ranpilot("campaign", "run", "notices", "--out", "notices")
         print(f"notices: {notices}, {notices.seconds / new.seconds:.2f} of the study's time")
 

@@ -46,7 +46,7 @@ def simulate_slots(
     with progress("Simulation", len(slots)) as advance:
         jobs = plan_jobs(contract, slots, engine.device, compute.start_simulating(engine, contract.link), calibration)
         calls = ({"chunk": index, "job": job.model_dump_json()} for index, job in enumerate(jobs))
-        for index, tables in compute.map(simulate_chunk, calls, meanwhile=meanwhile):
+        for index, tables in compute.map(simulate_chunk, calls, meanwhile=meanwhile, spread=True):
             for slot, table in zip(jobs[index].slots, tables, strict=True):
                 receive(slot, OutcomeTable.model_validate_json(table))
             advance(len(tables))
@@ -79,7 +79,7 @@ def decode_runs(compute: Compute, terms: Sealed[Contract], rows: Sealed[list[Run
                 plan_jobs(contract, slots, engine.device, compute.start_simulating(engine, contract.link))
             )
         )
-        for index, part in compute.map(decode_chunk, calls):
+        for index, part in compute.map(decode_chunk, calls, spread=True):
             found[index] = part.value
             advance(len(part.value))
     return DecodedRuns(slots=[slot for index in sorted(found) for slot in found[index]])

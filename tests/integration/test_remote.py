@@ -83,6 +83,16 @@ def test_everything_works_from_and_to_s3_and_only_simulation_goes_to_the_gpu_wor
     assert not list(cluster.folder.glob("*/ranpilot/*")), "workers keep nothing on their own disks"
 
 
+def test_the_tutorial_s_simulation_spreads_over_every_worker(prefect_server, tmp_path):
+    with dask_cluster(tmp_path) as cluster:
+        names = ("first", "second", "third")
+        for name in names:
+            cluster.add_worker(name)
+        flags = [write_contract(tmp_path / "c.yaml"), "--cluster", cluster.address, "--cache", "cache"]
+        ranpilot("campaign", "run", *flags, env=prefect_server.env, cwd=tmp_path)
+        assert all("simulate chunk" in cluster.log(name) for name in names)
+
+
 def test_a_mistyped_bucket_is_an_error_and_is_not_created(s3, env):
     assert (
         "bucket 'ranpilot-tsets' does not exist"

@@ -1,5 +1,6 @@
 """Outcome tables of slots: how they are simulated, cached and read as arrays."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -119,7 +120,7 @@ def plan_jobs(
     link = contract.link
     tones_per_chunk = 2**27 if device == "cuda" else 2**25
     size = tones_per_chunk // (link.trajectories * link.allocation_states * link.fft_size)
-    size = max(1, min(size, 64, -(-len(slots) // workers)))
+    count = min(len(slots), max(workers, math.ceil(len(slots) / max(1, min(size, 64)))))
     digests, carried = plugin_digests(contract.actions), pack_objects(contract.actions.custom_policies.values())
     return [
         SimulationJob(
@@ -128,11 +129,11 @@ def plan_jobs(
             device=device,
             plugin_digests=digests,
             carried=carried,
-            slots=list(slots[i : i + size]),
+            slots=list(slots[len(slots) * index // count : len(slots) * (index + 1) // count]),
             estimates=contract.uses_decoder,
             calibration=calibration,
         )
-        for i in range(0, len(slots), size)
+        for index in range(count)
     ]
 
 

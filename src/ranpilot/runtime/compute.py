@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from prefect import Task
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 POLL_S = 0.02
 WORKER_CHECK_S = 2.0
+MAX_RESUBMISSIONS = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class _InFlight:
     parameters: dict[str, Any]
     future: Any
     pinned_to: frozenset[str]
+    resubmissions: int = 0
+
+
+def _kills_workers(task: Task[..., Any]) -> RanpilotError:
+    return RanpilotError(f"{task.name} killed its Dask worker repeatedly, probably for lack of memory")
 
 
 def _can_rewrite(marker: Location) -> bool:
@@ -151,14 +157,17 @@ class Compute:
         self.start(LocalWorkers.for_simulation(engine, link) if self.is_local else None)
         return max(1, len(self.eligible()))
 
-    def _submit(self, task: Task[..., Any], index: int, parameters: dict[str, Any]) -> _InFlight:
+    def _submit(
+        self, task: Task[..., Any], index: int, parameters: dict[str, Any], beside: list[_InFlight] | None
+    ) -> _InFlight:
+        """Submit a call. Given the calls that are in flight `beside` it, pin it to the worker that has the fewest."""
         from dask.base import annotate
 
-        routing: dict[str, Any] = {}
-        if self._on_gpu_workers:
-            routing = {"resources": {self._cluster.gpu_resource: 1}}
-        elif not self.is_local and len(eligible := self.eligible()) < len(self._workers()):
-            routing = {"workers": list(eligible)}
+        routing: dict[str, Any] = {"resources": {self._cluster.gpu_resource: 1}} if self._on_gpu_workers else {}
+        if beside is not None and len(eligible := self.eligible()) > 1:
+            routing["workers"] = [min(eligible, key=lambda worker: sum(worker in item.pinned_to for item in beside))]
+        elif not (self.is_local or routing) and len(eligible := self.eligible()) < len(self._workers()):
+            routing["workers"] = list(eligible)
         runner = self.start()
 
         def submit() -> Any:
@@ -174,21 +183,24 @@ class Compute:
         calls: Iterable[dict[str, Any]],
         at_once: int | None = None,
         meanwhile: Callable[[], object] | None = None,
+        spread: bool = False,
     ) -> Iterator[tuple[int, T]]:
         """Yield each call's index and result as it finishes. Any failure raises, so no flow ends Completed over one.
 
-        `meanwhile` runs once, when the workers have their first calls.
+        `meanwhile` runs once, when the workers have their first calls. `spread` is for calls that each fill a worker:
+        Dask would put several on one worker that has free threads, and leave other workers idle.
         """
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
 
         waiting, flying = enumerate(calls), list[_InFlight]()
-        at_once = at_once or 1 + sum(info["nthreads"] for info in self.eligible().values())
+        at_once = at_once or 1 + sum(2 if spread else info["nthreads"] for info in self.eligible().values())
+        beside = flying if spread else None
         worker_seen = checked = time.monotonic()
         try:
             while True:
                 while len(flying) < at_once and (call := next(waiting, None)):
-                    flying.append(self._submit(task, *call))
+                    flying.append(self._submit(task, *call, beside))
                 if not flying:
                     return
                 if meanwhile:
@@ -197,7 +209,7 @@ class Compute:
                 time.sleep(POLL_S)
                 if time.monotonic() - checked > WORKER_CHECK_S:
                     checked = time.monotonic()
-                    if self._reroute(task, flying):
+                    if self._reroute(task, flying, beside):
                         worker_seen = checked
                     elif checked - worker_seen > self._cluster.worker_wait_s:
                         raise RanpilotError(f"no Dask worker is left for {task.name}; start one and run again")
@@ -208,7 +220,7 @@ class Compute:
                     item.future.wrapped_future.release()
                     yield item.index, result
         except KilledWorker:
-            raise RanpilotError(f"{task.name} killed its Dask worker repeatedly, probably for lack of memory") from None
+            raise _kills_workers(task) from None
         except FutureCancelledError as error:
             raise RanpilotError(f"Dask cancelled {task.name} ({error.reason}); run again") from None
 
@@ -226,11 +238,14 @@ class Compute:
             return enumerate(task(**call) for call in calls)
         return self.map(task, calls, at_once=2 * len(self.eligible()))
 
-    def _reroute(self, task: Task[..., Any], flying: list[_InFlight]) -> bool:
+    def _reroute(self, task: Task[..., Any], flying: list[_InFlight], beside: list[_InFlight] | None) -> bool:
         """Resubmit tasks that are pinned to workers which have all gone. Returns whether any worker is left."""
         alive = self.eligible().keys()
         for place, item in enumerate(flying):
             if alive and item.pinned_to and not item.pinned_to & alive:
                 item.future.wrapped_future.cancel()
-                flying[place] = self._submit(task, item.index, item.parameters)
+                if item.resubmissions == MAX_RESUBMISSIONS:
+                    raise _kills_workers(task)
+                again = self._submit(task, item.index, item.parameters, beside)
+                flying[place] = replace(again, resubmissions=item.resubmissions + 1)
         return bool(alive)
