@@ -6,7 +6,9 @@ import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from functools import partial
+from uuid import uuid4
 
 import httpx2
 import psutil
@@ -14,7 +16,7 @@ import pytest
 import yaml
 
 from ranpilot.campaign.evidence.verify import verify
-from ranpilot.runtime.history import History
+from ranpilot.runtime.history import History, database_file, used_bytes
 from ranpilot.runtime.local_api import private_api
 from ranpilot.storage.location import Location
 from support.campaigns import write_contract
@@ -41,7 +43,26 @@ def test_the_local_database_ends_dead_runs_and_forgets_old_ones(tmp_path, monkey
         history.end_dead_runs()
         assert states()["dead"] == "RUNNING"
         history.end_dead_runs(silent_s=0)
-        assert (history.forget(keep=1), states()) == (1, {"dead": "CRASHED"})
+        assert (history.forget(0), states()) == (1, {"dead": "CRASHED"})
+
+
+def test_the_local_database_is_held_to_its_limit_in_bytes(tmp_path, monkeypatch):
+    monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
+    with private_api() as server:
+        history, empty = History(server.origin, server.password), used_bytes()
+        flow = history.post("/flows/", name="f")["id"]
+        for number in range(6):
+            history.post("/flow_runs/", flow_id=flow, name=str(number), state={"type": "COMPLETED"})
+            event = {"event": "large", "resource": {"prefect.resource.id": "x"}, "payload": {"text": "x" * 10**6}}
+            history._send("POST", "/events", [event | {"id": str(uuid4()), "occurred": datetime.now(UTC).isoformat()}])
+        wait_until(lambda: used_bytes() > empty + 6 * 10**6, 60)
+        assert history.forget(empty + 2_900_000) == 4
+        assert {run["name"] for run in history.post("/flow_runs/filter")} == {"4", "5"}
+    before = database_file().stat().st_size
+    monkeypatch.setenv("RANPILOT_DATABASE_MB", "1")
+    with private_api():
+        pass
+    assert database_file().stat().st_size < before - 3 * 10**6
 
 
 def test_runs_are_forgotten_while_others_write_to_the_database(tmp_path, monkeypatch):
@@ -55,7 +76,7 @@ def test_runs_are_forgotten_while_others_write_to_the_database(tmp_path, monkeyp
 
         list(map(add_run, ["COMPLETED"] * 20))
         added = others.map(add_run, ["PENDING"] * 40)
-        assert (history.forget(keep=0), len(list(added))) == (20, 40)
+        assert (history.forget(0, keep=0), len(list(added))) == (20, 40)
 
 
 def test_a_card_that_the_engine_cannot_see_is_named(tmp_path):

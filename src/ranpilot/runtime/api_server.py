@@ -19,7 +19,7 @@ from starlette.datastructures import Headers
 from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ranpilot.runtime.history import keep_house
+from ranpilot.runtime.history import database_file, database_limit_bytes, keep_house, shrink, used_bytes
 
 BACKLOG_WAIT_S, GRACE_S = 5, 10
 # The password stays in the URL's fragment, which the browser never sends, and goes where Prefect's UI looks for it.
@@ -95,6 +95,8 @@ def main(descriptor: int) -> None:
     app = guarded(create_app(final=True), listener.getsockname()[1])
     servers.append(Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)))
     servers[0].run(sockets=[listener])
+    if database_file().stat().st_size > 1.25 * max(used_bytes(), database_limit_bytes()):
+        shrink()
     os._exit(0)
 
 

@@ -20,6 +20,7 @@ import httpx2
 from ranpilot.agent.gate import in_background
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.runtime.dashboard import Server, running_dashboard
+from ranpilot.runtime.history import database_limit_bytes
 from ranpilot.storage.location import home
 
 START_TIMEOUT_S = 180
@@ -110,6 +111,7 @@ def _server_process(port: int = 0) -> Iterator[Server]:
     """It takes connections at once, and answers them when it is ready."""
     folder, password = home() / "prefect", f"ranpilot:{secrets.token_urlsafe(18)}"
     folder.mkdir(mode=0o700, exist_ok=True)
+    database_limit_bytes()  # A wrong value is reported here, and not in the server's log.
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -141,6 +143,7 @@ def _server_environment(folder: Path, origin: str, password: str) -> dict[str, s
         **inherited,
         **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _UNUSED_SERVICES},
         "PREFECT_HOME": str(folder),
+        "RANPILOT_HOME": str(folder.parent),
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

@@ -24,10 +24,11 @@ class Entry:
     used_at: float
 
 
-def limit_bytes() -> int:
-    text = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MB)
+def limit_bytes(variable: str = LIMIT_VARIABLE, default_mb: int = DEFAULT_LIMIT_MB) -> int:
+    """Return the limit that an environment variable gives in megabytes."""
+    text = os.environ.get(variable) or str(default_mb)
     if not text.strip().isdecimal():
-        raise InputError(f"{LIMIT_VARIABLE}: {text!r} is not a whole number of megabytes")
+        raise InputError(f"{variable}: {text!r} is not a whole number of megabytes")
     return int(text) * 10**6
 
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -185,6 +186,13 @@ def test_replay_is_exact_here_tolerant_across_cpus_and_refused_across_engines(fo
     for change in ({"device": "cuda"}, {"name": "torch" if elsewhere.name == "tensorflow" else "tensorflow"}):
         with pytest.raises(InputError, match="would draw other channels"):
             replayed(folder, elsewhere.replace(**change))
+
+
+def test_replay_demands_no_equal_digits_of_a_gpu(folder):
+    evidence = verify(Location.of(folder))
+    gpu = evidence.header.engine.replace(device="cuda")
+    on_gpu = replace(evidence, header=replace(evidence.header, engine=gpu))
+    assert Replay(on_gpu, gpu)._tolerance > 0 == Replay(evidence, evidence.header.engine)._tolerance
 
 
 def test_replay_finds_a_forged_outcome_that_verify_cannot(folder):
