@@ -24,7 +24,7 @@ from ranpilot.link.engine import DeviceRequest, Engine
 from ranpilot.report.campaign.html import load_libraries
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import notify, own_folder, short_name
+from ranpilot.runtime.flow_run import at_flow_level, notify, own_folder, short_name
 from ranpilot.storage.cache import Cache
 from ranpilot.tasks.campaign import MAX_RUNS_AS_TASKS, finish_campaign, play_episodes, prepare_supervisors, try_model
 from ranpilot.tasks.model_calls import model_call
@@ -82,7 +82,7 @@ def model_client(settings: ModelSettings, key: SecretStr | None, terms: Contract
     """Return a client whose calls are task runs. Only a script in a large campaign is spared their cost."""
     if settings.provider == "scripted" and terms.run_count > MAX_RUNS_AS_TASKS:
         return ModelClient(create_provider(settings))
-    return ModelClient(create_provider(settings, key), notify, lambda call: model_call(Sealed(call)).value)
+    return ModelClient(create_provider(settings, key), notify, at_flow_level(model_call))
 
 
 def conduct(setup: Setup, compute: Compute, engine: Engine, cache: Cache) -> CampaignResult:

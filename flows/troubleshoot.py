@@ -17,7 +17,7 @@ from ranpilot.blocks.sandbox import resolve_sandbox
 from ranpilot.blocks.storage import open_workspace
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import cached_in, named_for, notify, own_folder
+from ranpilot.runtime.flow_run import at_flow_level, cached_in, named_for, notify, own_folder
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.hydration import hydrate
@@ -80,7 +80,7 @@ def troubleshoot(
         if use_llm:
             (settings, key), limits = resolve_model(model, model_block, DEFAULT_MODEL), limits or AgentLimits()
             provider = create_provider(with_limits(settings, limits), key)
-            client = stack.enter_context(ModelClient(provider, notify, lambda call: model_call(Sealed(call)).value))
+            client = stack.enter_context(ModelClient(provider, notify, at_flow_level(model_call)))
             reviewer = Reviewer(client, limits, is_optional=is_default_model(settings))
 
         with Compute(resolve_cluster(cluster)) as compute:

@@ -10,7 +10,7 @@ from ranpilot.agent.errors import RetryError
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.flow_run import UNSTORED, run_name
 
-MAX_RETRIES = 10_000
+MAX_RETRIES = 1000
 """Never reached: the call itself bounds its retries, and waits out the backoff between them."""
 
 

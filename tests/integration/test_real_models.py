@@ -173,6 +173,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
 
     tasks = wait_until(calls, 30)
     assert [tasks[f"decide agent-e0-d{n}"]["run_count"] for n in range(5)] == [1, 3, 1, 1, 1]
+    assert [tasks[f"decide agent-e0-d{n}"]["state_name"] for n in range(5)] == [*["Completed"] * 4, "Failed"]
     logs = prefect_server.post("/logs/filter", logs={"task_run_id": {"any_": [tasks["decide agent-e0-d1"]["id"]]}})
     text = "\n".join(item["message"] for item in logs)
     assert "HTTP 529: Their words" in text

@@ -53,7 +53,7 @@ class Call(Generic[T]):
                 channel.provider.warm()  # A server that was restarted loads its weights outside the deadline.
         exchange = channel.send(self.request, budget.seconds_left, priority=len(retries))
         if isinstance(exchange.result, ServerError) and self._policy.should_retry(exchange.result):
-            raise RetryError(retries[-1].detail)
+            raise RetryError(f"{retries[-1].detail}. The next try first waits {self._policy.wait_s:.2g} s.")
         if isinstance(exchange.result, Reply):
             channel.health.add_controls([self.request])
             if retries:

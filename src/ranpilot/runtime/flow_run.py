@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from copy import copy
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
@@ -28,11 +28,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ranpilot.errors import InputError
 from ranpilot.report.page import Table, markdown_text
+from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.history import HEARTBEAT_S
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.workspace import fresh_folder
 
 P = ParamSpec("P")
+A = TypeVar("A")
 T = TypeVar("T")
 # By default Prefect would store a result as a pickle.
 UNSTORED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
@@ -69,6 +71,15 @@ def artifact_key(text: str) -> str:
 def run_name(template: str) -> Any:
     """Return a `task_run_name` that fills the template from the task's arguments and adds the current subject."""
     return lambda parameters: _titled(template.format(**parameters))
+
+
+def at_flow_level(task: Task[[Sealed[A]], Sealed[T]]) -> Callable[[A], T]:
+    """Return a function that runs the task as a child of the flow, from whichever task or thread calls it.
+
+    Prefect gives nested tasks one transaction, so one task's retry would show all the others as rolled back.
+    """
+    context = copy_context()
+    return lambda argument: cast(Sealed[T], context.copy().run(task, Sealed(argument))).value
 
 
 def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:
