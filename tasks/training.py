@@ -7,7 +7,7 @@ from typing import Any
 
 from prefect import task
 
-from ranpilot.report.troubleshoot import confusion_plot, problem_lines, training_table
+from ranpilot.report.troubleshoot import confusion_plot, held_out_table, problem_lines, training_table
 from ranpilot.runtime.chunks import Sealed, chunked
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import CACHED_BY_KEY, UNSTORED, cached_in, post, progress
@@ -26,18 +26,20 @@ from ranpilot.troubleshoot.ranker.training import (
     validate_fold,
 )
 from ranpilot.troubleshoot.scenarios import ScenarioFile, parse_scenarios
-from ranpilot.troubleshoot.simulator import simulate_scenario
+from ranpilot.troubleshoot.simulator import Phase, simulate_scenario
 
 FEATURE_CHUNK = 250
 
 
 @task(name="features", task_run_name="features chunk {chunk}", **UNSTORED)
-def feature_chunk(chunk: int, labelled: Sealed[ScenarioFile], seed: int, simulated: range) -> Sealed[Dataset]:
+def feature_chunk(
+    chunk: int, labelled: Sealed[ScenarioFile], seed: int, simulated: range, phase: Phase
+) -> Sealed[Dataset]:
     """Features of a file's scenarios, or of simulated ones, which are made where they are needed."""
     source = labelled.value
     if simulated:
-        source = parse_scenarios([simulate_scenario(seed, index) for index in simulated], "the simulator")
-    return Sealed(make_dataset(source.scenarios, source.answers))
+        source = parse_scenarios([simulate_scenario(seed, index, phase) for index in simulated], "the simulator")
+    return Sealed(make_dataset(source.scenarios, source.answers, is_simulated=bool(simulated)))
 
 
 @task(name="fit", task_run_name="fit {name}", **UNSTORED)
@@ -56,7 +58,9 @@ def cached_fit(key: str, name: str, compute: Compute, dataset: Sealed[Dataset], 
 
 
 @task(name="dataset", **UNSTORED)
-def build_dataset(compute: Compute, file: Sealed[ScenarioFile], simulated: int, seed: int) -> Sealed[Dataset]:
+def build_dataset(
+    compute: Compute, file: Sealed[ScenarioFile], simulated: int, seed: int, phase: Phase = "mixed"
+) -> Sealed[Dataset]:
     labelled = file.value
     nothing = ScenarioFile([], {})
     parts = [
@@ -65,7 +69,8 @@ def build_dataset(compute: Compute, file: Sealed[ScenarioFile], simulated: int, 
     ]
     parts += [(nothing, range(chunk[0], chunk[-1] + 1)) for chunk in chunked(range(simulated), FEATURE_CHUNK)]
     calls = (
-        {"chunk": n, "labelled": Sealed(file), "seed": seed, "simulated": made} for n, (file, made) in enumerate(parts)
+        {"chunk": n, "labelled": Sealed(file), "seed": seed, "simulated": made, "phase": phase}
+        for n, (file, made) in enumerate(parts)
     )
     found = {}
     with progress("Features", len(labelled.scenarios) + simulated) as advance:
@@ -112,6 +117,13 @@ def fit_all(
 @task(name="post results", **UNSTORED)
 def post_training(result: TrainingResult, folds: Sealed[list[list[Prediction]]]) -> None:
     skipped = problem_lines(result.skipped)
-    post("train-metrics", "Cross-validation", training_table(result), *skipped, f"Bundle: {result.bundle}")
+    post(
+        "train-metrics",
+        "Cross-validation",
+        training_table(result),
+        held_out_table(result),
+        *skipped,
+        f"Bundle: {result.bundle}",
+    )
     confusion = confusion_plot([item for fold in folds.value for item in fold])
     post("train-confusion", "Template confusion", image=confusion)

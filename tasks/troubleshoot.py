@@ -41,7 +41,9 @@ def score_all(key: str, compute: Compute, scenarios: Sealed[list[Scenario]], mod
 @task(name="agent", retries=0, **UNSTORED)
 def review_all(reviewer: Reviewer, cases: Sealed[list[Case]], cache: Cache) -> Sealed[dict[str, Review]]:
     """In the flow's process, so that one gate paces every call and the key goes to no worker."""
-    reviews = {}
+    reviews: dict[str, Review] = {}
+    if not reviewer.connect(cases.value):
+        return Sealed(reviews)
     with progress("Agent", len(cases.value)) as advance, closing(reviewer.run(cases.value, cache)) as finished:
         for scenario_id, found in finished:
             reviews[scenario_id] = found

@@ -66,7 +66,7 @@ def test_each_deployment_completes(prefect_server, root):
     assert json.loads(next(root.glob("results/replays/*/replay.json")).read_text())["passed"]
 
     write(root / "train.json", simulated(40))
-    run_deployment(prefect_server, "train/train", train_path="train.json", out="bundle", folds=2)
+    run_deployment(prefect_server, "train/train", train_path="train.json", out="bundle", folds=2, simulated=0)
     assert {"train-metrics", "train-confusion"} <= set(prefect_server.artifacts(prefect_server.last_flow_run()))
     run_deployment(prefect_server, "troubleshoot/troubleshoot", input="train.json", bundle="bundle", use_llm=False)
     assert len(next(root.glob("results/troubleshoot/*/results.csv")).read_text().splitlines()) == 41

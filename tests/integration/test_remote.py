@@ -67,6 +67,7 @@ def test_everything_works_from_and_to_s3_and_only_simulation_goes_to_the_gpu_wor
     assert ranpilot_json("campaign", "replay", f"{S3}/campaign", "--out", f"{S3}/replay", *remote, **options)["passed"]
 
     flags = ["--train_path", f"{S3}/in/train.json", "--out", f"{S3}/bundle", "--experiment_name", "x", "--folds", 2]
+    flags += ["--simulated", 0]
     assert ranpilot_json("troubleshoot", "train", *flags, *remote, **options)["overall"]["scenarios"] == 150
     with sandbox_server(tests) as sandbox:
         flags = ["--input", f"{S3}/in/test.json", "--output", f"{S3}/result", "--bundle", f"{S3}/bundle", "--no-llm"]

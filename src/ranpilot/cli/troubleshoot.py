@@ -1,6 +1,7 @@
 """`ranpilot troubleshoot`."""
 
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,6 +16,12 @@ app = Typer(help="Pick the fix for Track A drive-test scenarios.", no_args_is_he
 SANDBOX = "Sandbox"
 TRAINED = "models/model_v4_bundle.pkl"
 """Where the challenge's own command for training writes. It is a folder, and no pickle, despite its name."""
+
+
+def _trained_bundle() -> str | None:
+    """Return the bundle that `train.py` wrote, in the working folder or else beside the script that was started."""
+    places = (Path(TRAINED), Path(sys.argv[0]).resolve().parent / TRAINED)
+    return next((str(path) for path in places if path.is_dir()), None)
 
 
 @app.command()
@@ -62,7 +69,7 @@ def run(
 
     flags = {"url": server_url, "token_env": server_token_env, "ca_file": ca_file}
     terminal, failure = Terminal(as_json), None
-    bundle = bundle or (TRAINED if not storage and Path(TRAINED).is_dir() else None)
+    bundle = bundle or (None if storage else _trained_bundle())
     try:
         summary = troubleshoot_scenarios(
             input,
@@ -107,8 +114,10 @@ def train(
     train_path: Annotated[str | None, Option(help="Labelled scenarios, such as the organisers' train.json.")] = None,
     out: Annotated[str | None, Option(help="The bundle's folder.", show_default="in the experiment's folder")] = None,
     experiment_name: Annotated[str | None, Option(help="The folder under results/experiments.")] = None,
-    simulated: Annotated[int, Option(min=0, help="Simulated scenarios to add.")] = 0,
-    seed: Annotated[int, Option(min=0, help="The simulator's seed.")] = 0,
+    simulated: Annotated[
+        int | None, Option(min=0, help="Simulated scenarios to add.", show_default="the shipped bundle's 12,000")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="The simulator's seed.")] = None,
     folds: Annotated[int, Option(min=2, max=20)] = 5,
     n_jobs: Annotated[int, Option(help="Fits that run at once; -1 is one a core.")] = -1,
     storage: common.StorageBlock = None,
@@ -118,7 +127,7 @@ def train(
 ) -> None:
     """Cross-validate the ranker, then fit it on everything and write its bundle."""
     from ranpilot.api.troubleshoot import train_ranker
-    from ranpilot.report.troubleshoot import problem_lines, training_table
+    from ranpilot.report.troubleshoot import held_out_table, problem_lines, training_alerts, training_table
 
     terminal = Terminal(as_json)
     result = train_ranker(
@@ -136,6 +145,8 @@ def train(
     )
     terminal.data(result.plain())
     terminal.table(training_table(result))
+    terminal.table(held_out_table(result))
+    terminal.say(*training_alerts(result))
     terminal.say(*(f"Skipped {line}" for line in problem_lines(result.skipped)))
     terminal.say(f"Metrics: {result.experiment}", f"Bundle: {result.bundle}")
 

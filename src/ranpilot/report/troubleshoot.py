@@ -12,6 +12,7 @@ from ranpilot.troubleshoot.ranker.experiment import TrainingResult
 from ranpilot.troubleshoot.ranker.training import Prediction
 
 MAX_LISTED = 20
+CLEARLY_WORSE = 0.05
 MAX_TEMPLATES_PLOTTED = 18
 
 
@@ -49,9 +50,9 @@ def fallback_alerts(summary: RunSummary) -> list[str]:
 
 def agent_line(summary: RunSummary) -> str:
     """Return what the model did, and how much it was allowed to do."""
+    deeds = f"It made {summary.model_calls} calls and changed {len(summary.changed_by_agent)} answers."
     choice = f"The model had a choice in {summary.choices} of {summary.scenarios} scenarios"
-    rest = "; in the others no option was close enough to the ranker's" if summary.choices < summary.scenarios else ""
-    return f"{choice}{rest}. It made {summary.model_calls} calls and changed {len(summary.changed_by_agent)} answers."
+    return f"{choice}: it may only pick an option that the ranker scores nearly as high as its own. {deeds}"
 
 
 def training_table(result: TrainingResult) -> Table:
@@ -63,6 +64,23 @@ def training_table(result: TrainingResult) -> Table:
             for fold, found in rows
         ],
     )
+
+
+def held_out_table(result: TrainingResult) -> Table:
+    rows = [
+        [item.data, str(item.scenarios), f"{item.new_iou:.3f}", f"{item.shipped_iou:.3f}"] for item in result.held_out
+    ]
+    return Table(["held-out data", "scenarios", "IoU of the new bundle", "IoU of the shipped bundle"], rows)
+
+
+def training_alerts(result: TrainingResult) -> list[str]:
+    """Return a warning for each set of scenarios on which the new bundle is clearly worse than the shipped one."""
+    return [
+        f"The new bundle is worse than the shipped one on {item.data}: {item.new_iou:.2f} against "
+        f"{item.shipped_iou:.2f}. Train without --simulated to keep what the shipped one knows."
+        for item in result.held_out
+        if item.new_iou < item.shipped_iou - CLEARLY_WORSE
+    ]
 
 
 def confusion_plot(predictions: Sequence[Prediction]) -> str:

@@ -79,7 +79,7 @@ def at_flow_level(task: Task[[Sealed[A]], Sealed[T]]) -> Callable[[A], T]:
     Prefect gives nested tasks one transaction, so one task's retry would show all the others as rolled back.
     """
     context = copy_context()
-    return lambda argument: cast(Sealed[T], context.copy().run(task, Sealed(argument))).value
+    return lambda argument: context.copy().run(task, Sealed(argument)).value
 
 
 def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:

@@ -14,11 +14,12 @@ from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.options import iou
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
+from ranpilot.troubleshoot.ranker.experiment import training_input
 from ranpilot.troubleshoot.ranker.features import featurise
 from ranpilot.troubleshoot.ranker.training import assign_folds, make_dataset, metrics, validate_fold
 from ranpilot.troubleshoot.scenarios import parse_scenarios
 from ranpilot.troubleshoot.simulator.faults import FAULTS
-from support.scenarios import scored, simulated
+from support.scenarios import scored, simulated, write
 
 
 @pytest.mark.parametrize("phase", ["1", "2"])
@@ -150,3 +151,13 @@ def test_of_a2_and_a5_the_one_that_is_wrong_is_lowered():
     right = [item.prior.prediction == [entry["answer"]] for item, entry in zip(scored(entries), entries, strict=True)]
     assert len(right) > 25
     assert sum(right) >= 0.85 * len(right)
+
+
+def test_a_file_is_trained_with_the_shipped_bundle_s_scenarios_and_validated_alone(tmp_path):
+    labelled, source = training_input(Location.of(write(tmp_path / "train.json", simulated(12, "1"))), None, None)
+    shipped = load_bundle().index.training_source
+    assert (source.simulated_scenarios, source.simulator_seed) == (shipped.simulated_scenarios, shipped.simulator_seed)
+    added = parse_scenarios(simulated(8, "2"), "test")
+    examples = make_dataset(labelled.scenarios, labelled.answers).examples
+    folds = assign_folds(examples + make_dataset(added.scenarios, added.answers, is_simulated=True).examples, 2)
+    assert (set(folds[:12]), set(folds[12:])) == ({0, 1}, {-1})

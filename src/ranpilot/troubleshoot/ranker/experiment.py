@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, fields
 from importlib.metadata import version
+from statistics import fmean
 
 from ranpilot.errors import InputError
 from ranpilot.records import Record
@@ -12,13 +13,34 @@ from ranpilot.storage.digests import readable_json, sha256
 from ranpilot.storage.location import Location
 from ranpilot.storage.tabular import to_csv
 from ranpilot.storage.workspace import Workspace
-from ranpilot.troubleshoot.ranker.bundle import Bundle, BundleIndex, ModelTexts, TrainingSource
+from ranpilot.troubleshoot.ranker.bundle import Bundle, BundleIndex, ModelTexts, TrainingSource, load_bundle
 from ranpilot.troubleshoot.ranker.features import FEATURE_VERSION
-from ranpilot.troubleshoot.ranker.training import CLASSIFIER, MIN_EXAMPLES, SELECTOR, Dataset, Prediction, metrics
+from ranpilot.troubleshoot.ranker.training import (
+    CLASSIFIER,
+    MIN_EXAMPLES,
+    SELECTOR,
+    Dataset,
+    Prediction,
+    mean_iou,
+    metrics,
+)
 from ranpilot.troubleshoot.scenarios import ScenarioFile, load_scenarios
 
 FORMAT_VERSION = 1
 MAX_SIMULATED = 200_000
+SHIPPED_SIMULATED, SHIPPED_SEED = 12_000, 900_000
+"""The simulated scenarios that the shipped bundle was trained on."""
+HELD_OUT_SIMULATED, HELD_OUT_SEED = 500, 900_001
+"""The simulated scenarios of each phase on which a new bundle is compared with the shipped one."""
+
+
+class HeldOutScore(Record):
+    """The mean IoU of the new and the shipped bundle, on scenarios that neither was trained on."""
+
+    data: str
+    scenarios: int
+    new_iou: float
+    shipped_iou: float
 
 
 class TrainingResult(Record):
@@ -27,9 +49,20 @@ class TrainingResult(Record):
     overall: dict[str, float]
     folds: list[dict[str, float]]
     skipped: dict[str, str]
+    held_out: list[HeldOutScore]
 
 
-def training_input(file: Location | None, simulated: int, seed: int) -> tuple[ScenarioFile, TrainingSource]:
+def training_input(
+    file: Location | None, simulated: int | None, seed: int | None
+) -> tuple[ScenarioFile, TrainingSource]:
+    """Read the labelled file, and settle which simulated scenarios are added to it.
+
+    By default they are the shipped bundle's own, so that the new bundle loses nothing that the shipped one knows.
+    """
+    needed = 1 if simulated else MIN_EXAMPLES
+    if simulated is None and file:
+        simulated, seed = SHIPPED_SIMULATED, SHIPPED_SEED if seed is None else seed
+    simulated, seed = simulated or 0, seed or 0
     if file is None and simulated < MIN_EXAMPLES:
         raise InputError(
             f"nothing to train on; give --train_path FILE, or --simulated N with N at least {MIN_EXAMPLES}"
@@ -37,7 +70,7 @@ def training_input(file: Location | None, simulated: int, seed: int) -> tuple[Sc
     if simulated > MAX_SIMULATED:
         raise InputError(f"--simulated: at most {MAX_SIMULATED} scenarios")
     loaded = load_scenarios(file) if file else ScenarioFile([], {})
-    if file and len(loaded.answers) < (1 if simulated else MIN_EXAMPLES):
+    if file and len(loaded.answers) < needed:
         raise InputError(f"{file}: only {len(loaded.answers)} scenarios have an answer; training needs {MIN_EXAMPLES}")
     source = TrainingSource(
         file=file.name if file else None,
@@ -67,6 +100,21 @@ def require_enough(dataset: Dataset, folds: int) -> None:
         raise InputError(f"only {len(dataset.examples)} scenarios can be trained on ({scenario_id}: {reason})")
 
 
+def compare_with_shipped(
+    models: ModelTexts, dataset: Dataset, predictions: Iterable[Prediction], unseen: Mapping[str, Dataset]
+) -> list[HeldOutScore]:
+    """Score both bundles on the user's scenarios, where the new one is scored out of fold, and on `unseen` sets."""
+    shipped, validated = load_bundle().models, {item.scenario_id: item.iou for item in predictions}
+    own = [item for item in dataset.examples if not item.is_simulated and item.features.scenario_id in validated]
+    sets = {name: (part.examples, mean_iou(models, part.examples)) for name, part in unseen.items()}
+    if own:
+        sets = {"your file, out of fold": (own, fmean(validated[item.features.scenario_id] for item in own))} | sets
+    return [
+        HeldOutScore(data=name, scenarios=len(examples), new_iou=score, shipped_iou=mean_iou(shipped, examples))
+        for name, (examples, score) in sets.items()
+    ]
+
+
 def write_experiment(
     experiment: Location,
     bundle_folder: Location,
@@ -74,6 +122,7 @@ def write_experiment(
     dataset: Dataset,
     folds: Sequence[list[Prediction]],
     models: ModelTexts,
+    held_out: list[HeldOutScore],
     log: Sequence[str],
 ) -> TrainingResult:
     predictions, first = [item for fold in folds for item in fold], dataset.examples[0].features
@@ -83,6 +132,7 @@ def write_experiment(
         overall=metrics(predictions),
         folds=[metrics(fold) for fold in folds],
         skipped=dataset.skipped,
+        held_out=held_out,
     )
     index = BundleIndex(
         feature_version=FEATURE_VERSION,
@@ -104,7 +154,7 @@ def write_experiment(
             "classifier": CLASSIFIER,
             "selector": SELECTOR,
         },
-        "metrics.json": {"overall": result.overall, "folds": result.folds},
+        "metrics.json": {"overall": result.overall, "folds": result.folds, "held_out": result.plain()["held_out"]},
     }
     (experiment / "metrics.json").remove()
     (experiment / "oof_predictions.csv").write(to_csv([f.name for f in fields(Prediction)], map(astuple, predictions)))

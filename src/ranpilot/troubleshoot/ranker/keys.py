@@ -38,7 +38,9 @@ def training_key(examples: Iterable[Example]) -> str:
         for example in examples:
             features = example.features
             options = [[option.id, option.label] for option in features.options]
-            yield canonical_json([features.scenario_id, features.multiple, options, sorted(example.answer)])
+            yield canonical_json(
+                [features.scenario_id, features.multiple, options, sorted(example.answer), example.is_simulated]
+            )
             yield from (features.scenario.tobytes(), features.by_option.tobytes())
 
     return _key("training", pieces())

@@ -39,6 +39,7 @@ SELECTOR: dict[str, Any] = _SHARED | {"n_estimators": 250, "num_leaves": 24, "co
 class Example:
     features: Features
     answer: frozenset[str]
+    is_simulated: bool = False
 
     @property
     def template(self) -> Template:
@@ -64,7 +65,9 @@ class Prediction:
     """With the true template given."""
 
 
-def make_dataset(scenarios: Sequence[Scenario], answers: Mapping[str, frozenset[str]]) -> Dataset:
+def make_dataset(
+    scenarios: Sequence[Scenario], answers: Mapping[str, frozenset[str]], is_simulated: bool = False
+) -> Dataset:
     """Scenarios that cannot be learned from are listed with the reason."""
     examples, skipped = [], {}
     for scenario, read in read_tables(scenarios):
@@ -72,20 +75,25 @@ def make_dataset(scenarios: Sequence[Scenario], answers: Mapping[str, frozenset[
             features, answer = featurise(scenario, read=read), answers.get(scenario.id)
             if not answer or not answer <= {option.id for option in features.options if option.action in ACTIONS}:
                 raise InputError("its answer is missing, or is not among its recognised options")
-            examples.append(Example(features, answer))
+            examples.append(Example(features, answer, is_simulated))
         except InputError as error:
             skipped[scenario.id] = str(error)
     return Dataset(examples, skipped)
 
 
 def assign_folds(examples: Sequence[Example], folds: int) -> list[int]:
-    """Each example's fold. Templates are spread evenly over the folds, whatever the file's order."""
+    """Return each example's fold. Templates are spread evenly over the folds, whatever the file's order.
+
+    If there are enough of the user's own examples, only they are validated: simulated ones get the fold -1.
+    """
     from sklearn.model_selection import KFold, StratifiedKFold
 
     order = np.argsort([digest(example.features.scenario_id) for example in examples])
+    if len(own := [index for index in order if not examples[index].is_simulated]) >= max(MIN_EXAMPLES, folds):
+        order = np.array(own)
     templates = ["|".join(examples[index].template) for index in order]
     splitter = StratifiedKFold(folds) if max(Counter(templates).values()) >= folds else KFold(folds)
-    assigned = np.empty(len(examples), dtype=int)
+    assigned = np.full(len(examples), -1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         for fold, (_, held_out) in enumerate(splitter.split(order, templates)):
@@ -152,6 +160,16 @@ def validate_fold(examples: Sequence[Example], assigned: Sequence[int], fold: in
             )
         )
     return predictions
+
+
+def mean_iou(models: ModelTexts, examples: Sequence[Example]) -> float:
+    """Return the mean IoU of a ranker's answers on labelled examples."""
+    rankings = models.ranker().rank([example.features for example in examples])
+    scores = [
+        iou({example.features.options[index].id for index in ranking.chosen}, example.answer)
+        for example, ranking in zip(examples, rankings, strict=True)
+    ]
+    return float(np.mean(scores))
 
 
 def metrics(predictions: Sequence[Prediction]) -> dict[str, float]:

@@ -59,7 +59,7 @@ class Reviewer:
 
     def run(self, cases: Sequence[Case], cache: Cache) -> Generator[tuple[str, Review]]:
         """Yield each scenario's id and review as it finishes. After a failure, the rest have no review."""
-        if not cases or not (connection := self._connect(cases)):
+        if not (connection := self.connection or self.connect(cases)):
             return
         # A checkpoint is valid for this model and form. The number of calls at once changes no answer.
         scope = digest([connection.settings.base_url, connection.identity.plain(), connection.form.plain()])
@@ -70,7 +70,10 @@ class Reviewer:
         with self._client.gate.side_by_side(work, cases) as done:
             yield from ((scenario_id, found) for scenario_id, found in done if found)
 
-    def _connect(self, cases: Sequence[Case]) -> Connection | None:
+    def connect(self, cases: Sequence[Case]) -> Connection | None:
+        """Run the trial. Return None if there is nothing to review or the model cannot be used."""
+        if not cases:
+            return None
         client, samples = self._client, [case.opening(self.limits) for case in (cases[0], cases[-1])]
         try:
             client.provider.check()
