@@ -189,3 +189,12 @@ def test_a_server_that_refuses_everything_is_quoted_without_the_key(model_server
         play(CONTRACT, tmp_path / "out", settings)
     assert not (tmp_path / "out").exists()
     assert "no credit left on [redacted]" in review_all(settings, [case], tmp_path)[0].failure
+
+
+def test_the_worst_trial_ends_within_60_calls(model_server, tmp_path, case):
+    def behave(exchange):
+        is_refused = {"tools", "response_format", "seed", "temperature", "max_tokens"} & set(exchange.body)
+        return exchange.send(400, "no") if is_refused else exchange.answer(text="<think>Hm.</think>Hello.")
+
+    model_server.imitate(behave)
+    assert 40 < review_all(model_server.settings(), [case], tmp_path)[0].connection.trial_calls <= 60

@@ -24,6 +24,8 @@ QUESTION = "This is a test of the connection. What is 17 * 23 - 96 / 8? Answer i
 INSTRUCTION = "This is a test of the connection. Call {tool} once, with any allowed values."
 MIN_OUTPUT_TOKENS = 160
 MIN_TIMEOUT_S = 60.0
+MAX_SEARCH_CALLS = 40
+"""After this many calls no further form is begun, so that a trial ends within 60."""
 ENFORCED: tuple[CallMode, ...] = ("tool", "json_schema")
 ALLOWANCE_FRACTIONS = (1, 4, 16)
 """A server with a short context refuses the whole allowance, so a quarter and a sixteenth are tried."""
@@ -208,6 +210,8 @@ class _Trial:
 
     def _working(self, base: Form) -> Form | None:
         for form, instructed in self._candidates(base):
+            if len(self.attempts) >= MAX_SEARCH_CALLS:
+                break
             if form.call in self.broken:
                 continue
             if found := self._without_thinking(form, instructed) or self._with_thinking(form, instructed):
