@@ -8,7 +8,7 @@ import yaml
 from measure import ranpilot, scratch
 from study import FURTHER_SEEDS
 
-from ranpilot.campaign.loading import built_in
+from ranpilot.worlds.loading import built_in
 
 SMOL = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -25,7 +25,7 @@ def smol_suite(contract: dict) -> None:
 
 
 def main() -> None:
-    contract = yaml.safe_load(built_in("notices.yaml"))
+    contract = yaml.safe_load(built_in("notices"))
     with scratch():
         if "--smol" in sys.argv:
             return smol_suite(contract)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from measure import megabytes, ranpilot, scratch
 
-from ranpilot.campaign.loading import built_in
+from ranpilot.worlds.loading import built_in
 
 FURTHER_SEEDS = (110_001, 111_001, 112_001, 113_001, 114_001)
 
 
 def contract(first: int, count: int) -> str:
-    text = built_in("study.yaml").decode().replace("first: 96001, count: 32", f"first: {first}, count: {count}")
+    text = built_in("study").decode().replace("first: 96001, count: 32", f"first: {first}, count: {count}")
     Path(name := f"study-{first}-{count}.yaml").write_text(text)
     return name
 

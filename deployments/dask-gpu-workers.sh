@@ -8,6 +8,9 @@ shift
 gpus=${CUDA_VISIBLE_DEVICES:-$(nvidia-smi --query-gpu=uuid --format=csv,noheader)}
 [ -n "$gpus" ] || { echo "this machine has no GPU" >&2; exit 1; }
 
+# TensorFlow would otherwise take all of a GPU's memory at once.
+export TF_FORCE_GPU_ALLOW_GROWTH=${TF_FORCE_GPU_ALLOW_GROWTH:-true}
+
 trap 'kill $(jobs -p) 2>/dev/null' EXIT
 for gpu in ${gpus//,/ }; do
   CUDA_VISIBLE_DEVICES=$gpu "$(dirname "$0")/dask-workers.sh" "$scheduler" \

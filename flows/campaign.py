@@ -18,28 +18,31 @@ from ranpilot.blocks.dask_cluster import resolve_cluster
 from ranpilot.blocks.model_endpoint import resolve_model
 from ranpilot.blocks.storage import open_workspace
 from ranpilot.campaign.contract import Contract
-from ranpilot.campaign.loading import load_contract, load_prompt
 from ranpilot.campaign.session import CampaignResult, Setup, open_campaign
-from ranpilot.link.engine import DeviceRequest, Engine
-from ranpilot.report.campaign.html import load_libraries
+from ranpilot.link.engine import DeviceRequest
+from ranpilot.plugins import OBJECTS
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import at_flow_level, notify, own_folder, short_name
-from ranpilot.storage.cache import Cache
+from ranpilot.runtime.flow_run import at_flow_level, notify, own_folder, short_name, untagged_tasks
+from ranpilot.storage.workspace import Workspace
 from ranpilot.tasks.campaign import MAX_RUNS_AS_TASKS, finish_campaign, play_episodes, prepare_supervisors, try_model
 from ranpilot.tasks.model_calls import model_call
 from ranpilot.tasks.simulation import decode_runs, simulate_slots
+from ranpilot.worlds.link.adapter import LinkAdapter
+from ranpilot.worlds.loading import load_contract, load_prompt
 
 
 def _run_name() -> str:
-    """Such as `study with qwen3:8b`."""
+    """Return the flow run's name, such as `study with qwen3:8b`."""
     given = runtime.flow_run.parameters
     contract, model = given.get("contract", "tutorial"), dict(given.get("model") or {})
     name = short_name(contract if isinstance(contract, str) else str(contract.get("name")))
-    return f"{name} with {short_name(model.get('model') or given.get('model_block') or 'a script')}"
+    agent = (model.get("agent") or "").removeprefix(f"{OBJECTS}:agent_")
+    return f"{name} with {short_name(agent or model.get('model') or given.get('model_block') or 'a script')}"
 
 
 @flow(name="campaign", flow_run_name=_run_name, persist_result=False, retries=0)
+@untagged_tasks
 def campaign(
     contract: str | dict[str, Any] = "tutorial",
     out: str | None = None,
@@ -51,12 +54,12 @@ def campaign(
     cluster: str | None = None,
     cache: str | None = None,
 ) -> CampaignResult:
-    """A model supervises OFDM power allocation between Sionna runs, against paired comparators.
+    """A model or an agent plays a world under a contract, against paired comparators.
 
     Args:
         contract: tutorial, study, notices, the path of a contract's YAML file, or what such a file holds.
         out: The evidence folder; by default a new one. An unfinished campaign in it is continued.
-        model: The supervising model; by default the scripted stand-in.
+        model: The model or the agent under test; by default the scripted stand-in.
         model_block: The name of a Model Endpoint block, used when `model` is empty.
         prompt: The path of a Markdown prompt; by default the built-in one.
         sim_device: Where Sionna runs. `auto` takes a GPU where there is one.
@@ -65,14 +68,13 @@ def campaign(
         cache: The cache folder; by default under the storage root, or else in ranpilot's home.
     """
     workspace = open_workspace(storage, cache)
-    terms = load_contract(contract, workspace)
-    folder = workspace.locate(out or own_folder("campaigns", terms.name))
+    adapter = load_contract(contract, workspace)
+    folder = workspace.locate(out or own_folder("campaigns", adapter.contract.name))
     settings, key = resolve_model(model, model_block, ModelSettings())
-    with model_client(settings, key, terms) as client, Compute(resolve_cluster(cluster)) as compute:
-        setup = Setup.check(terms, load_prompt(prompt, workspace, terms), folder, client)
-        engine = compute.simulation_engine(sim_device, terms.link)
+    with model_client(settings, key, adapter.contract) as client, Compute(resolve_cluster(cluster)) as compute:
+        setup = Setup.check(adapter, load_prompt(prompt, workspace, adapter), folder, client)
         try:
-            return conduct(setup, compute, engine, workspace.cache("slots"))
+            return conduct(setup, compute, workspace, sim_device)
         except OutageError as outage:
             advice = f"The campaign is unfinished, and its decisions are kept. Run it again with --out {folder}"
             raise OutageError(f"{outage}. {advice}") from None
@@ -85,16 +87,29 @@ def model_client(settings: ModelSettings, key: SecretStr | None, terms: Contract
     return ModelClient(create_provider(settings, key), notify, at_flow_level(model_call))
 
 
-def conduct(setup: Setup, compute: Compute, engine: Engine, cache: Cache) -> CampaignResult:
-    """The tasks of one campaign, for this flow and for a suite."""
-    terms = setup.contract
-    with open_campaign(setup, try_model(Sealed(setup)), engine, cache) as run:
-        missing = Sealed(run.missing_slots())
-        simulate_slots(compute, Sealed(terms), missing, engine, run.cache.put, meanwhile=load_libraries)
+def conduct(setup: Setup, compute: Compute, workspace: Workspace, sim_device: DeviceRequest) -> CampaignResult:
+    """Run the tasks of one campaign, for this flow and for a suite."""
+    if isinstance(setup.adapter, LinkAdapter):
+        return _conduct_on_link(setup, setup.adapter, compute, workspace, sim_device)
+    with open_campaign(setup, try_model(Sealed(setup))) as run:
+        prepare_supervisors(run)
+        play_episodes(run)
+        return finish_campaign(run)
+
+
+def _conduct_on_link(
+    setup: Setup, link: LinkAdapter, compute: Compute, workspace: Workspace, sim_device: DeviceRequest
+) -> CampaignResult:
+    """Simulate the slots before the episodes are played, and decode the chosen actions afterwards."""
+    terms = link.contract
+    engine = compute.simulation_engine(sim_device, terms.link)
+    link.simulate_with(engine, workspace.cache("slots"))
+    with open_campaign(setup, try_model(Sealed(setup))) as run:
+        simulate_slots(compute, Sealed(terms), Sealed(link.missing_slots()), engine, link.cache.put)
         if not terms.uses_decoder:
             compute.close()
         prepare_supervisors(run)
         play_episodes(run)
         if terms.uses_decoder:
-            run.evidence.store_decoded(decode_runs(compute, Sealed(terms), Sealed(run.ledger.rows), engine))
+            link.files.store_decoded(decode_runs(compute, Sealed(terms), Sealed(run.ledger.rows), engine))
         return finish_campaign(run)

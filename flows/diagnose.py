@@ -9,12 +9,13 @@ from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import named_for, own_folder
+from ranpilot.runtime.flow_run import named_for, own_folder, untagged_tasks
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.tasks.diagnosis import DIAGNOSIS_CHUNK, diagnose_drives, finish_diagnosis
 
 
 @flow(name="diagnose", flow_run_name=named_for("drives"), persist_result=False)
+@untagged_tasks
 def diagnose(
     drives: str,
     out: str | None = None,
@@ -49,7 +50,7 @@ def diagnose(
     folder = workspace.locate(out or own_folder("diagnosis", "drives"))
     on_this_disk = any(workspace.locate(path).is_local for path in (drives, before, *tables.values()) if path)
     with Compute(resolve_cluster(cluster)) as compute:
-        workers = LocalWorkers.for_chunks(1 + len(job.sources) // DIAGNOSIS_CHUNK)
+        workers = LocalWorkers.for_chunks("ranpilot.tasks.diagnosis", 1 + len(job.sources) // DIAGNOSIS_CHUNK)
         compute.plan(workers, "ranpilot.diagnosis", "ranpilot.drivetest", "ranpilot.radio", "ranpilot.twin")
         results = diagnose_drives(compute, Sealed(job), read_here=on_this_disk and not compute.is_local)
     return finish_diagnosis(folder, Sealed(job), results)

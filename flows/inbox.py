@@ -9,7 +9,7 @@ from ranpilot.flows.troubleshoot import troubleshoot
 from ranpilot.report.page import Table
 from ranpilot.runtime.arrivals import FAILED, Item, handle, items_in
 from ranpilot.runtime.chunks import Sealed
-from ranpilot.runtime.flow_run import named_for, own_folder, post
+from ranpilot.runtime.flow_run import named_for, own_folder, post, untagged_tasks
 from ranpilot.storage.inbox import Inbox
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
@@ -17,6 +17,7 @@ from ranpilot.tasks.inbox import answer_file, diagnose_arrival
 
 
 @flow(name="inbox", flow_run_name=named_for("folder", "inbox"), persist_result=False)
+@untagged_tasks
 def inbox(
     folder: str = "inbox",
     threshold_mbps: PositiveFloat | None = None,

@@ -17,7 +17,7 @@ from ranpilot.blocks.dask_cluster import resolve_cluster
 from ranpilot.blocks.storage import open_workspace
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import named_for, own_folder
+from ranpilot.runtime.flow_run import named_for, own_folder, untagged_tasks
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.training import build_dataset, fit_all, post_training
@@ -37,6 +37,7 @@ from ranpilot.troubleshoot.scenarios import ScenarioFile
 
 
 @flow(name="train", flow_run_name=named_for("train_path", "simulated scenarios"), persist_result=False)
+@untagged_tasks
 def train(
     train_path: str | None = None,
     out: str | None = None,

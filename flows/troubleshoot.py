@@ -17,7 +17,7 @@ from ranpilot.blocks.sandbox import resolve_sandbox
 from ranpilot.blocks.storage import open_workspace
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
-from ranpilot.runtime.flow_run import at_flow_level, cached_in, named_for, notify, own_folder
+from ranpilot.runtime.flow_run import at_flow_level, cached_in, named_for, notify, own_folder, untagged_tasks
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.lock import sole_writer
 from ranpilot.tasks.hydration import hydrate
@@ -36,6 +36,7 @@ from ranpilot.troubleshoot.scenarios import load_scenarios
 
 
 @flow(name="troubleshoot", flow_run_name=named_for("input"), persist_result=False)
+@untagged_tasks
 def troubleshoot(
     input: str,
     output: str | None = None,

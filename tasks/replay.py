@@ -2,8 +2,9 @@
 
 from prefect import task
 
-from ranpilot.campaign.evidence.replay import REPLAY_FILE, Replay, ReplayReport
+from ranpilot.campaign.evidence.replay import REPLAY_FILE, ReplayReport
 from ranpilot.errors import RanpilotError
+from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.flow_run import UNSTORED, post
 from ranpilot.storage.digests import readable_json
 from ranpilot.storage.location import Location
@@ -13,9 +14,9 @@ MISMATCHES_SHOWN = 10
 
 
 @task(name="write replay", **UNSTORED)
-def finish_replay(replay: Replay, folder: Location) -> ReplayReport:
+def finish_replay(result: Sealed[ReplayReport], folder: Location) -> ReplayReport:
     """Write the report, and fail where anything differs."""
-    report, target = replay.report(), folder / REPLAY_FILE
+    report, target = result.value, folder / REPLAY_FILE
     with sole_writer(folder):
         target.write(readable_json(report.plain()))
     shown = report.mismatches[:MISMATCHES_SHOWN]

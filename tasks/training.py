@@ -5,6 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from typing import Any
 
+# Loaded here, before any task runs, because two threads that both import scikit-learn can deadlock or fail.
+import lightgbm  # noqa: F401
 from prefect import task
 
 from ranpilot.report.troubleshoot import confusion_plot, held_out_table, problem_lines, training_table

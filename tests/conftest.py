@@ -1,3 +1,4 @@
+import importlib
 import os
 import signal
 import tempfile
@@ -38,3 +39,12 @@ def model_server():
 
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture
+def battery(monkeypatch):
+    """The module of the example world."""
+    from support.battery import EXAMPLES
+
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return importlib.import_module("battery")

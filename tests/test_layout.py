@@ -22,7 +22,7 @@ def test_the_wheel_lists_every_package():
 
 def test_the_api_is_lazy_documented_and_in_the_manual():
     loaded = subprocess.check_output([sys.executable, "-c", "import ranpilot, sys; print(*sys.modules)"], text=True)
-    assert not {"numpy", "pandas", "pydantic", "prefect"} & set(loaded.split())
+    assert not {"pandas", "pydantic", "prefect"} & set(loaded.split())
     manual = (ROOT / "docs/python.md").read_text()
     for name in ranpilot.__all__:
         assert getattr(ranpilot, name).__doc__

@@ -1,4 +1,4 @@
-"""Array types, and statistics that pass over missing values. NumPy's own warn on a column with none known."""
+"""Array types, and statistics that ignore missing values. NumPy's own warn when every value is missing."""
 
 from typing import TypeAlias
 
@@ -11,44 +11,48 @@ Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 
 
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
 def mean(values: Floats) -> float:
-    """The mean of what is known, or NaN."""
-    known = values[~np.isnan(values)]
-    return float(known.sum() / known.size) if known.size else np.nan
+    """Return the mean of the known values, or NaN if there is none."""
+    return float(known.sum() / known.size) if (known := _known(values)).size else np.nan
 
 
 def quantile(values: Floats, level: float) -> float:
-    known = np.sort(values[~np.isnan(values)])
-    if not known.size:
-        return np.nan
-    below, fraction = divmod(level * (known.size - 1), 1)
-    return float(known[int(below)] * (1 - fraction) + known[min(int(below) + 1, known.size - 1)] * fraction)
+    """Return a quantile of the known values, or NaN if there is none. The level is between 0 and 1."""
+    return float(np.quantile(known, level)) if (known := _known(values)).size else np.nan
 
 
 def median(values: Floats) -> float:
-    return quantile(values, 0.5)
+    """Return the median of the known values, or NaN if there is none."""
+    return float(np.median(known)) if (known := _known(values)).size else np.nan
 
 
 def least(values: Floats) -> float:
+    """Return the smallest known value, or NaN if there is none."""
     return float(np.fmin.reduce(values, axis=None, initial=np.nan))
 
 
 def greatest(values: Floats) -> float:
+    """Return the largest known value, or NaN if there is none."""
     return float(np.fmax.reduce(values, axis=None, initial=np.nan))
 
 
 def share(holds: Flags, *inputs: Floats) -> float:
-    """How often a condition holds, among the rows where all its inputs are known; NaN where none is."""
+    """Return the fraction of rows where a condition holds, among those where all its inputs are known, or NaN."""
     known = np.isfinite(sum(inputs))
     return float(holds[known].sum() / known.sum()) if known.any() else np.nan
 
 
 def are_known_to_differ(first: Floats, second: Floats | float) -> Flags:
-    """False wherever either is missing."""
+    """Return where two values are both known and are not equal."""
     return np.asarray((first < second) | (first > second))
 
 
 def first_known(*columns: Floats) -> Floats:
+    """Return, for each row, the value of the first column that has one."""
     found = columns[0]
     for column in columns[1:]:
         found = np.where(np.isnan(found), column, found)

@@ -4,6 +4,7 @@ import base64
 import importlib
 import inspect
 import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,11 +17,16 @@ from types import ModuleType
 from typing import Any
 
 from ranpilot.errors import InputError
-from ranpilot.storage.digests import sha256
+from ranpilot.storage.digests import sha256, without_prose
 
 IMPORT_PATH = r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$"
 OBJECTS = "__object__"
 """The module that a contract names for code which was given as an object."""
+
+
+def object_path(kind: str, name: str) -> str:
+    """Return the path by which a contract and its evidence name an object."""
+    return f"{OBJECTS}:{kind}_" + re.sub(r"\W", lambda match: f"_{ord(match[0]):x}_", name)
 
 
 @dataclass
@@ -59,8 +65,6 @@ def pack_objects(paths: Iterable[str]) -> dict[str, str]:
 def load_plugin(path: str, carried: Mapping[str, str] | None = None) -> Any:
     """The callable at `package.module:name`; the working folder is searched after installed packages."""
     module, _, name = path.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     if carried and path in carried:
         return pickle.loads(base64.b64decode(carried[path]))
     if given := _objects.get({}).get(path):
@@ -68,12 +72,23 @@ def load_plugin(path: str, carried: Mapping[str, str] | None = None) -> Any:
     if module == OBJECTS:
         raise InputError(f"{path} was a Python object; give it again through the Python API, under the same name")
     try:
-        found = getattr(importlib.import_module(module), name)
+        found = getattr(_import_here(module), name)
     except Exception as error:
         raise InputError(f"cannot import {path}: {error}. Install it or run from the folder that holds it") from None
     if not callable(found):
         raise InputError(f"{path} is not a function or a class")
     return found
+
+
+def _import_here(module: str) -> ModuleType:
+    """Import a module, searching the working folder last. The search path is left as it was."""
+    if module in sys.modules or (folder := str(Path.cwd())) in sys.path:
+        return importlib.import_module(module)
+    sys.path.append(folder)
+    try:
+        return importlib.import_module(module)
+    finally:
+        sys.path.remove(folder)
 
 
 def plugin_digest(path: str) -> str:
@@ -100,6 +115,7 @@ def _project_sources(first: ModuleType) -> bytes:
         if module.__name__ in sources or not file:
             continue
         if module.__name__.partition(".")[0] == package or Path(file).parent == home:
-            sources[module.__name__] = Path(file).read_bytes()
+            content = Path(file).read_bytes()
+            sources[module.__name__] = without_prose(content) if file.endswith(".py") else content
             pending.extend(filter(None, map(inspect.getmodule, vars(module).values())))
     return b"".join(sources[name] for name in sorted(sources))

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Strict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, Strict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from ranpilot.errors import InputError, suggest
@@ -14,6 +14,7 @@ from ranpilot.errors import InputError, suggest
 M = TypeVar("M", bound=BaseModel)
 MAX_YAML_BYTES = 1 << 20
 MAX_YAML_NODES = 200_000
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Span = Annotated[tuple[float, float], Strict(False)]
 """Low and high. JSON holds it as a list."""
 

@@ -7,18 +7,21 @@ from hypothesis import strategies as st
 from ranpilot.agent.attempts import FAILURE_STATUS, Budget
 from ranpilot.agent.client import ModelClient
 from ranpilot.agent.errors import CallError, OutageError
+from ranpilot.agent.judge import single_call
 from ranpilot.agent.messages import Reply, Request
 from ranpilot.agent.providers.scripted import ScriptedProvider
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.campaign.brief import Brief
-from ranpilot.campaign.prompt import read_action
 from ranpilot.link.outcomes import Action
-from support.campaigns import small_contract
+from support.campaigns import allocator, small_contract
 
-BRIEF = Brief.of(small_contract())
+TOOL = allocator(small_contract())
 BARE = '{"policy": "fixed", "power_budget": 1}'
 NAMED = f'{{"name": "configure_allocator", "arguments": {BARE}}}'
 REQUEST = Request(messages=[], max_output_tokens=5)
+
+
+def read_action(reply):
+    return TOOL.parse(single_call(reply, [TOOL.spec()])[1])
 
 
 @pytest.mark.parametrize(
@@ -32,9 +35,9 @@ REQUEST = Request(messages=[], max_output_tokens=5)
     ],
 )
 def test_common_wrappers_are_unwrapped_only_for_providers_without_a_tool_channel(text):
-    assert read_action(Reply(text=text, calls_in_text=True), BRIEF) == Action(policy="fixed", power_budget=1.0)
+    assert read_action(Reply(text=text, calls_in_text=True)) == Action(policy="fixed", power_budget=1.0)
     with pytest.raises(CallError, match="does not call"):
-        read_action(Reply(text=text), BRIEF)
+        read_action(Reply(text=text))
 
 
 @pytest.mark.parametrize(
@@ -50,20 +53,18 @@ def test_common_wrappers_are_unwrapped_only_for_providers_without_a_tool_channel
 )
 def test_unwrapping_loosens_no_check(text, failure_class):
     with pytest.raises(CallError) as caught:
-        read_action(Reply(text=text, calls_in_text=True), BRIEF)
+        read_action(Reply(text=text, calls_in_text=True))
     assert caught.value.failure_class == failure_class
 
 
 @given(st.integers(0, len(NAMED)), st.integers(0, 6), st.text('{}[]",:.019eE-\\ufixed', max_size=6))
 def test_a_damaged_call_is_on_the_grid_or_a_classified_failure(position, cut, inserted):
     try:
-        action = read_action(
-            Reply(text=NAMED[:position] + inserted + NAMED[position + cut :], calls_in_text=True), BRIEF
-        )
+        action = read_action(Reply(text=NAMED[:position] + inserted + NAMED[position + cut :], calls_in_text=True))
     except CallError as error:
         assert FAILURE_STATUS[error.failure_class] == "invalid"
     else:
-        assert BRIEF.allows(action)
+        assert action in small_contract().actions.grid()
 
 
 def test_the_call_budget_stops_further_requests():

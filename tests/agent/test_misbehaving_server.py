@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.storage.location import Location
+from ranpilot.worlds.registry import verify
 from support.campaigns import events, play, small_contract
 from support.model_server import VALID
 

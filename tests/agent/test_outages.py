@@ -7,9 +7,9 @@ import pytest
 
 from ranpilot import OutageError
 from ranpilot.agent.blame import MIN_TRIES
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.review.agent import Case
+from ranpilot.worlds.registry import verify
 from support.campaigns import events, play, small_contract
 from support.commands import free_port
 from support.hosted import TOKEN_LIMIT_REACHED, TOOL_USE_FAILED, Hosted

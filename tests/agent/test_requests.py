@@ -10,13 +10,12 @@ from pydantic import SecretStr
 from ranpilot.agent.client import create_provider
 from ranpilot.agent.connection import connect
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.campaign.brief import Brief
-from ranpilot.campaign.observation import Observation
-from ranpilot.campaign.prompt import allocator_tool, model_task
+from ranpilot.agent.trial import ModelTask
 from ranpilot.errors import InputError
-from ranpilot.network import redact
 from ranpilot.records import parse
-from support.campaigns import client_of, events, play, small_contract
+from ranpilot.urls import redact
+from ranpilot.worlds.link.observation import Observation
+from support.campaigns import allocator, client_of, events, play, small_contract
 from support.commands import free_port
 from support.hosted import Hosted
 
@@ -29,7 +28,7 @@ def test_a_server_receives_the_prompt_the_tool_and_the_observation_alone(model_s
     for name in ("first", "second"):
         play(CONTRACT, tmp_path / name, model_server.settings(provider), prompt="Decide: {{observation}}")
     assert model_server.requests[:4] == model_server.requests[4:]
-    body, tool = json.loads(model_server.requests[1]), allocator_tool(Brief.of(CONTRACT))
+    body, tool = json.loads(model_server.requests[1]), allocator(CONTRACT).spec()
     (message,) = body.pop("messages")
     shown = json.loads(message["content"].removeprefix("Decide: ").partition("\n\nTool: ")[0])
     recorded = events(tmp_path / "first", "decision")[1]["observation"]
@@ -134,7 +133,7 @@ def test_the_check_names_what_is_wrong(model_server, monkeypatch, provider):
     def check(**changes):
         client = client_of(model_server.settings(provider, **changes))
         client.provider.check()
-        return connect(client, model_task(Brief.of(CONTRACT), CONTRACT.limits), 1, 1, []).identity
+        return connect(client, ModelTask([allocator(CONTRACT).spec()], 160, 30, CONTRACT.limits), 1, 1, []).identity
 
     assert check().revision == "abc123"
     with pytest.raises(InputError, match="start the server"):

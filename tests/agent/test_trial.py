@@ -5,10 +5,10 @@ import json
 import pytest
 
 from ranpilot.agent.form import Form
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.review.agent import Case
+from ranpilot.worlds.registry import verify
 from support.campaigns import events, play, small_contract
 from support.hosted import THINKING_TOKENS, THOUGHTS, Hosted
 from support.scenarios import review_all, scored, simulated

@@ -3,10 +3,8 @@
 import pytest
 
 import ranpilot
-from ranpilot.campaign.loading import load_contract
-from ranpilot.campaign.objects import with_objects
 from ranpilot.plugins import plugin_digest, providing
-from ranpilot.storage.workspace import Workspace
+from ranpilot.worlds.objects import with_objects
 from support.campaigns import contract_data, play
 from support.commands import ROOT
 
@@ -36,7 +34,7 @@ def test_every_form_of_supervisor_starts_each_episode_with_no_memory(tmp_path):
     supervisors = {"object": Counting(), "class": Counting, "briefed": Briefed, "function": function}
     data, objects = with_objects(contract_data(comparators=[]), {"my policy": shrunk(0.5)}, supervisors)
     with providing(objects):
-        play(load_contract(data, Workspace()), tmp_path)
+        play(data, tmp_path)
     campaign = ranpilot.read_campaign(tmp_path)
     budgets = campaign.runs.groupby("arm").power_budget.agg(list)
     assert [budgets[name] for name in supervisors] == [[0.4, 0.6] * 2] * 4

@@ -8,8 +8,8 @@ import httpx2
 import pytest
 import yaml
 
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.storage.location import Location
+from ranpilot.worlds.registry import verify
 from support.campaigns import play, small_contract, write_contract
 from support.commands import ROOT, ranpilot, ranpilot_json, wait_until
 from support.remote import BIN_PATH

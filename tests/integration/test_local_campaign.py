@@ -83,7 +83,7 @@ def test_the_dashboard_shows_past_runs_to_its_owner_alone(tutorial):
     assert "simulate chunk 0" in tasks
     assert (first_run["tags"], [task["name"] for task in task_runs if task["tags"]]) == (["ranpilot"], [])
     assert set(tasks.values()) == {"COMPLETED"}
-    assert {"campaign-runs", "campaign-ranking", "campaign-power-against-bler"} <= artifacts
+    assert {"campaign-episodes", "campaign-ranking", "campaign-power-against-bler"} <= artifacts
 
 
 def test_flows_use_a_running_dashboard_which_waits_for_them(tutorial, model_server, tmp_path):

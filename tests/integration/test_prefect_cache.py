@@ -51,7 +51,10 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
     assert [scoring()[1], scoring()[1]] == ["Completed", "Cached"]
     package = shutil.copytree(files("ranpilot"), tmp_path / "site/ranpilot")
     with (package / "troubleshoot/ranker/features.py").open("a") as source:
-        source.write("# edited\n")
+        source.write("# A comment changes no result.\n")
+    assert scoring(PYTHONPATH=str(package.parent))[1] == "Cached"
+    with (package / "troubleshoot/ranker/features.py").open("a") as source:
+        source.write("EDITED = True\n")
     assert scoring(PYTHONPATH=str(package.parent))[1] == "Completed"
     index = package / "troubleshoot/shipped/bundle.json"
     bundle = json.loads(index.read_text())

@@ -177,7 +177,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
     logs = prefect_server.post("/logs/filter", logs={"task_run_id": {"any_": [tasks["decide agent-e0-d1"]["id"]]}})
     text = "\n".join(item["message"] for item in logs)
     assert "HTTP 529: Their words" in text
-    assert "Action: robust_csi_water_filling at 1. Verdict: accepted" in text
+    assert 'policy="robust_csi_water_filling", power_budget=1.0). Verdict: accepted' in text
 
     agent = ranpilot_json(*command, cwd=tmp_path, env=prefect_server.env)["arms"][0]
     assert (agent["fallbacks"], agent["retries"], len(model_server.requests)) == (0, 2, 18 + 3)

@@ -8,13 +8,12 @@ import subprocess
 import psutil
 import pytest
 
-from ranpilot.campaign.contract import Contract
 from ranpilot.campaign.evidence.folder import RUNS_CSV
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.errors import InputError, VerificationError
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
+from ranpilot.worlds.registry import verify
 from support.campaigns import contract_data, play, write_contract
 from support.commands import finish, ranpilot, ranpilot_json, start, wait_until
 from support.model_server import VALID
@@ -46,11 +45,11 @@ def env(s3, prefect_server):
 
 
 def metrics(folder):
-    return [(row.run_id, row.policy, row.values) for row in verify(folder).rows]
+    return [(row.run_id, row.action, row.metrics) for row in verify(folder).rows]
 
 
 def undisturbed(tmp_path, model=None, **changes):
-    play(Contract.model_validate(contract_data(**changes)), tmp_path / "undisturbed", model)
+    play(contract_data(**changes), tmp_path / "undisturbed", model)
     return metrics(Location.of(tmp_path / "undisturbed"))
 
 

@@ -15,6 +15,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     with seaweed(tmp_path_factory.mktemp("store")) as relay:
+        # A new store takes seconds over its first write, which would use up a retry.
+        Location.of(f"s3://{BUCKET}/first", {"endpoint_url": relay.url, **CREDENTIALS}).write(b"1")
         yield relay
 
 

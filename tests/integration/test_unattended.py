@@ -15,10 +15,10 @@ import psutil
 import pytest
 import yaml
 
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.runtime.history import History, database_file, used_bytes
 from ranpilot.runtime.local_api import private_api
 from ranpilot.storage.location import Location
+from ranpilot.worlds.registry import verify
 from support.campaigns import write_contract
 from support.commands import ROOT, alive, free_port, listening, ranpilot, wait_until
 from support.model_server import Exchange, ModelServer

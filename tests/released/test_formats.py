@@ -9,18 +9,16 @@ import pytest
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.analysis.compare import compare
 from ranpilot.campaign.evidence.formats import CURRENT
-from ranpilot.campaign.evidence.replay import Replay
-from ranpilot.campaign.evidence.verify import verify
-from ranpilot.campaign.loading import load_contract
 from ranpilot.errors import InputError, StorageError, VerificationError
 from ranpilot.link.engine import describe_engine
 from ranpilot.storage.location import Location
-from ranpilot.storage.workspace import Workspace
 from ranpilot.troubleshoot.outputs import read_results
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
 from ranpilot.troubleshoot.scenarios import load_scenarios
-from support.campaigns import events, fill_disk_after, play, reseal, run_metrics, tables_of
+from ranpilot.worlds.link.replay import LinkReplay
+from ranpilot.worlds.registry import verify
+from support.campaigns import contract_in, events, fill_disk_after, play, reseal, run_metrics, tables_of
 from support.commands import ranpilot
 from support.hosted import Hosted
 from support.released import unpack
@@ -52,19 +50,21 @@ def test_evidence_verifies(stored, name, runs, fallback_rate):
 @on_tensorflow
 def test_evidence_replays(stored):
     evidence = verify(stored / "evidence")
-    replay = Replay(evidence, describe_engine("cpu"))
-    for slot, table in tables_of(evidence.header.contract, [slot for slots in evidence.slots for slot in slots]):
+    replay = LinkReplay(evidence, describe_engine("cpu"))
+    for slot, table in tables_of(
+        evidence.header.contract, [slot for slots in evidence.adapter.slots for slot in slots]
+    ):
         replay.check(slot, table)
     assert replay.report().mismatches == []
 
 
 def test_a_contract_keeps_its_meaning(stored):
-    assert load_contract(str(stored / "contract.yaml"), Workspace()) == verify(stored / "evidence").header.contract
+    assert contract_in(stored / "contract.yaml") == verify(stored / "evidence").header.contract
 
 
 @on_tensorflow
 def test_a_contract_runs_and_compares_with_its_old_evidence(stored, tmp_path):
-    play(load_contract(str(stored / "contract.yaml"), Workspace()), tmp_path, ModelSettings(model="always-fail"))
+    play(contract_in(stored / "contract.yaml"), tmp_path, ModelSettings(model="always-fail"))
     summary, _ = compare([verify(stored / "evidence"), verify(Location.of(tmp_path))])
     assert [arm.fallback_rate for arm in summary.arms] == [0, 1]
 
@@ -92,7 +92,7 @@ def test_format_1_takes_no_changed_request_and_no_later_field(tmp_path, change, 
 @pytest.fixture
 def unfinished(tmp_path):
     folder = unpack("format-1-unfinished", tmp_path)
-    return folder, load_contract(str(folder / "contract.yaml"), Workspace())
+    return folder, contract_in(folder / "contract.yaml")
 
 
 def decided(folder):
@@ -137,7 +137,7 @@ def test_a_migration_stopped_at_any_write_loses_nothing(unfinished, monkeypatch)
 def test_an_unfinished_folder_of_format_2_is_finished_with_every_decision_kept(tmp_path):
     folder = unpack("format-2-unfinished", tmp_path) / "mid-episode"
     before = decided(folder)
-    play(load_contract(str(tmp_path / "contract.yaml"), Workspace()), folder, SEEDED)
+    play(contract_in(tmp_path / "contract.yaml"), folder, SEEDED)
     assert (len(before), verify(Location.of(folder)).summary.runs) == (43, 48)
     assert set(before) <= set(decided(folder))
 
@@ -159,7 +159,7 @@ def test_format_2_verifies_with_notices_advice_server_errors_and_an_earlier_star
 )
 def test_a_folder_that_0_2_0_left_at_any_stage_is_finished(campaigns, name):
     before = decided(campaigns / name)
-    play(load_contract(str(campaigns / "contract.yaml"), Workspace()), campaigns / name, SEEDED)
+    play(contract_in(campaigns / "contract.yaml"), campaigns / name, SEEDED)
     assert verify(Location.of(campaigns / name)).format is CURRENT
     assert set() < set(before) <= set(decided(campaigns / name))
 
@@ -167,7 +167,7 @@ def test_a_folder_that_0_2_0_left_at_any_stage_is_finished(campaigns, name):
 @on_tensorflow
 def test_a_model_s_campaign_of_format_2_asks_only_for_the_decisions_that_it_lacks(campaigns, model_server):
     model_server.imitate(Hosted(thinks=True))
-    contract, folder = load_contract(str(campaigns / "notices.yaml"), Workspace()), campaigns / "notices-unfinished"
+    contract, folder = contract_in(campaigns / "notices.yaml"), campaigns / "notices-unfinished"
     play(contract, folder, model_server.settings())
     assert (verify(Location.of(folder)).summary.arms[0].runs, len(model_server.requests)) == (16, 13)
 

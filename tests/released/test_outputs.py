@@ -7,13 +7,13 @@ import pytest
 from ranpilot import diagnose, whatif
 from ranpilot.campaign.analysis.leaderboard import Leaderboard
 from ranpilot.campaign.evidence.replay import ReplayReport
-from ranpilot.campaign.suite import load_suite
 from ranpilot.diagnosis.findings import Diagnosis
 from ranpilot.runtime.arrivals import handle, items_in
 from ranpilot.storage.inbox import Inbox
 from ranpilot.storage.location import Location
 from ranpilot.storage.workspace import Workspace
 from ranpilot.twin.records import Plan
+from ranpilot.worlds.loading import load_suite
 from support.released import unpack
 
 

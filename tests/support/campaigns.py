@@ -11,22 +11,25 @@ import yaml
 from ranpilot.agent.client import ModelClient, create_provider
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.analysis.rows import rows_by_arm
-from ranpilot.campaign.contract import AGENT, Contract
-from ranpilot.campaign.decoding import DecodedRuns, chosen_actions, codewords_a_run
-from ranpilot.campaign.loading import built_in, load_prompt
-from ranpilot.campaign.outcome_tables import plan_jobs
+from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.session import Setup, open_campaign
 from ranpilot.link.engine import describe_engine
 from ranpilot.records import load_yaml
-from ranpilot.report.campaign.html import campaign_report
+from ranpilot.report.campaigns import campaign_report
 from ranpilot.storage.digests import canonical_json, digest, readable_json, sha256
 from ranpilot.storage.location import Location
 from ranpilot.storage.workspace import Workspace
+from ranpilot.worlds.link.adapter import LinkAdapter
+from ranpilot.worlds.link.contract import LinkContract
+from ranpilot.worlds.link.decoding import DecodedRuns, chosen_actions, codewords_a_run
+from ranpilot.worlds.link.jobs import plan_jobs
+from ranpilot.worlds.link.world import LinkState
+from ranpilot.worlds.loading import built_in, load_contract, load_prompt
 
 
 def contract_data(base="tutorial", **changes):
     """A built-in contract with few trajectories. Dictionaries merge one level down."""
-    data = load_yaml(built_in(f"{base}.yaml"), base)
+    data = load_yaml(built_in(base), base)
     data["link"]["trajectories"] = 16
     for key, value in changes.items():
         data[key] = data.get(key, {}) | value if isinstance(value, dict) else value
@@ -34,7 +37,7 @@ def contract_data(base="tutorial", **changes):
 
 
 def small_contract(base="tutorial", **changes):
-    return Contract.model_validate(contract_data(base, **changes))
+    return LinkContract.model_validate(contract_data(base, **changes))
 
 
 def small_notices(**changes):
@@ -64,29 +67,36 @@ def play(contract, folder, model=None, prompt=None, report=False):
         return _play(contract, folder, client, prompt, report)
 
 
+def contract_in(path):
+    return load_contract(str(path), Workspace()).contract
+
+
 def _play(contract, folder, client, prompt, report):
     workspace = Workspace()
+    adapter = load_contract(contract if isinstance(contract, dict) else contract.plain(), workspace)
+    contract, is_link = adapter.contract, isinstance(adapter, LinkAdapter)
     location = folder if isinstance(folder, Location) else Location.of(folder)
-    setup = Setup.check(contract, prompt or load_prompt(None, workspace, contract), location, client)
-    with open_campaign(setup, setup.try_model(), describe_engine("cpu"), workspace.cache("slots")) as campaign:
-        for slot, table in tables_of(contract, campaign.missing_slots()):
-            campaign.cache.put(slot, table)
+    setup = Setup.check(adapter, prompt or load_prompt(None, workspace, adapter), location, client)
+    if is_link:
+        adapter.simulate_with(describe_engine("cpu"), workspace.cache("slots"))
+    with open_campaign(setup, setup.try_model()) as campaign:
+        for slot, table in tables_of(contract, adapter.missing_slots()) if is_link else ():
+            adapter.cache.put(slot, table)
         campaign.prepare()
         with client.gate.side_by_side(partial(campaign.play, arm=AGENT), range(contract.episodes)) as played:
             for episode, comparator in product(range(contract.episodes), contract.comparators):
                 campaign.play(episode, comparator.name)
             list(played)
-        if contract.uses_decoder:
-            (job,) = plan_jobs(contract, [slot for slots in campaign.ledger.slots for slot in slots], "cpu", 1)
+        if is_link and contract.uses_decoder:
+            (job,) = plan_jobs(contract, [slot for slots in adapter.slots for slot in slots], "cpu", 1)
             found = job.decode(chosen_actions(contract, campaign.ledger.rows), codewords_a_run(contract))
-            campaign.evidence.store_decoded(DecodedRuns(slots=found))
-        summary, landscape = campaign.evidence.summarise()
-        arms = rows_by_arm(campaign.evidence.ledger.rows)
-        html = (
-            campaign_report(campaign.header, summary, arms, landscape, campaign.evidence.journal.steps()).html
-            if report
-            else "<p>report</p>"
+            adapter.files.store_decoded(DecodedRuns(slots=found))
+        summary, arms, steps = (
+            campaign.evidence.summarise(),
+            rows_by_arm(campaign.ledger.rows),
+            campaign.evidence.journal.steps(),
         )
+        html = campaign_report(campaign.header, adapter, summary, arms, steps).html if report else "<p>report</p>"
         campaign.evidence.finish(summary, html)
     return summary
 
@@ -131,3 +141,8 @@ def fill_disk_after(monkeypatch, writes):
         real(descriptor)
 
     monkeypatch.setattr(os, "fsync", fsync)
+
+
+def allocator(contract):
+    """The link's one tool."""
+    return LinkAdapter(contract).world().tools(LinkState(0))[0]

@@ -30,6 +30,7 @@ FAILURE_STATUS: dict[str, Status] = {
     "wrong_count": "invalid",
     "call_budget": "invalid",
     "rejected_output": "invalid",
+    "agent_error": "invalid",
     "token_limit": "truncated",
     "timeout": "timed_out",
     "quarantined": "timed_out",

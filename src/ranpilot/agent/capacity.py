@@ -10,7 +10,7 @@ from ranpilot.agent.client import ModelClient
 from ranpilot.agent.errors import CallError, ServerError
 from ranpilot.agent.gate import Gate, in_background
 from ranpilot.agent.messages import Reply, Request
-from ranpilot.agent.trial import MIN_TIMEOUT_S, Task
+from ranpilot.agent.trial import MIN_TIMEOUT_S, ModelTask
 
 BURSTS = (3, 8, 32)
 SERVED_WITHIN = 1.7
@@ -19,7 +19,7 @@ SHARE_TO_GO_ON = 2 / 3
 """The share of a burst that must be served at once for a larger one to be tried. Latency varies, so it is under 1."""
 
 
-def find_capacity(client: ModelClient, task: Task, wanted: int) -> int:
+def find_capacity(client: ModelClient, task: ModelTask, wanted: int) -> int:
     """Return how many calls to keep in flight: at most `wanted`, and at most the largest burst."""
     # Without the allowance, reasoning is cut off at the answer's limit, so the calls are cheap and equally long.
     for form in (client.form.replace(reasoning_tokens=0), client.form):

@@ -22,5 +22,4 @@ class Checkpoint:
         return Exchange(Reply.model_validate(saved["reply"]), saved["seconds"]) if saved else None
 
     def put(self, request: Request, reply: Reply, latency_s: float) -> None:
-        whole = reply.plain() | {"original": reply.original}
-        self.cache.put(digest([self.scope, request.plain()]), {"reply": whole, "seconds": latency_s})
+        self.cache.put(digest([self.scope, request.plain()]), {"reply": reply.plain(), "seconds": latency_s})

@@ -10,7 +10,7 @@ from ranpilot.agent.form import Form
 from ranpilot.agent.gate import Gate
 from ranpilot.agent.messages import ModelIdentity, Request
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.agent.trial import Task, confirm_form, find_form
+from ranpilot.agent.trial import ModelTask, confirm_form, find_form
 from ranpilot.records import Record
 
 FEW_CALLS = 4
@@ -40,7 +40,12 @@ class Connection(Record):
 
 
 def connect(
-    client: ModelClient, task: Task, jobs: int, calls_each: int, samples: Iterable[Request], form: Form | None = None
+    client: ModelClient,
+    task: ModelTask,
+    jobs: int,
+    calls_each: int,
+    samples: Iterable[Request],
+    form: Form | None = None,
 ) -> Connection:
     """Run the trial, and set the client's form and concurrency.
 

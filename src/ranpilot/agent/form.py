@@ -50,16 +50,16 @@ class Form(Record):
         return self.call in ("json_schema", "text")
 
     def adapt(self, schema: dict[str, Any]) -> dict[str, Any]:
-        """An object's JSON schema as this server takes it."""
+        """Return an object's JSON schema as this server takes it."""
         if not self.plain_schema:
             return schema
         properties = {
             name: {"type": item["type"], "description": f"One of {item['enum']}."}
-            if "enum" in item and item["type"] != "string"
+            if "enum" in item and item.get("type", "string") != "string"
             else item
             for name, item in schema["properties"].items()
         }
-        return {"type": "object", "properties": properties, "required": schema["required"]}
+        return {"type": "object", "properties": properties, "required": schema.get("required", [])}
 
     def __str__(self) -> str:
         parts = [f"answers with {_CALL_WORDS[self.call]}"]

@@ -20,10 +20,11 @@ JOBS_PER_CALL = 2
 def in_background(work: Callable[[], T]) -> Future[T]:
     """Start work on a daemon thread, which cannot keep the process alive, and return its future."""
     result: Future[T] = Future()
+    context = copy_context()
 
     def run() -> None:
         try:
-            result.set_result(work())
+            result.set_result(context.run(work))
         except Exception as error:
             result.set_exception(error)
 

@@ -8,8 +8,9 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from ranpilot.agent.form import CallMode, TokenLimitField
 from ranpilot.agent.registry import PROVIDERS
 from ranpilot.errors import suggest
-from ranpilot.network import check_key_variable, check_url, key_from_environment
+from ranpilot.plugins import IMPORT_PATH
 from ranpilot.records import Record
+from ranpilot.urls import check_key_variable, check_url, key_from_environment
 
 KEY_NAMESPACES = ("RANPILOT_AGENT_", "NOEMA_AGENT_")
 MAX_CONCURRENCY = 256
@@ -20,6 +21,8 @@ class ModelSettings(Record):
     provider: str = Field(default="scripted", json_schema_extra={"enum": list(PROVIDERS)})
     model: str | None = Field(default=None, min_length=1, max_length=300)
     """The model's name on its server or hub, or a folder of weights; for `scripted`, the script."""
+    agent: str | None = Field(default=None, pattern=IMPORT_PATH)
+    """The `module:factory` of your own agent, which then decides in place of the model and may call it."""
     base_url: str | None = None
     """Such as http://localhost:8001/v1. Ollama's default is http://127.0.0.1:11434."""
     api_version: str | None = Field(default=None, pattern=r"^[\w.-]{1,40}$")

@@ -14,7 +14,7 @@ from ranpilot.agent.client import ModelClient
 from ranpilot.agent.errors import OutageError
 from ranpilot.agent.form import CallMode, Form, FormChoices, ReasoningLimits
 from ranpilot.agent.judge import single_call
-from ranpilot.agent.messages import Message, Reply, Request, Tool
+from ranpilot.agent.messages import Message, Reply, Request, ToolSpec
 from ranpilot.agent.providers.base import Provider
 from ranpilot.errors import InputError
 
@@ -37,23 +37,26 @@ _FIXES = {
 
 
 @dataclass(frozen=True)
-class Task:
+class ModelTask:
     """What the model will be asked for, and within which limits."""
 
-    tool: Tool
+    tools: list[ToolSpec]
     output_tokens: int
     timeout_s: float
     reasoning: ReasoningLimits
     temperature: float = 0.0
     answer_schema: dict[str, Any] | None = None
-    """The shape of the text that follows the tool's result, where the model gets one."""
+    """The JSON schema of the text that follows a tool's result, if the task ends in text."""
+    is_conversation: bool = False
+    """Whether the model will be given the results of its calls."""
 
     def trial_request(self, form: Form, *, instructed: bool = False) -> Request:
-        text = INSTRUCTION.format(tool=self.tool.name) if instructed else QUESTION
+        text = INSTRUCTION.format(tool=self.tools[0].name) if instructed else QUESTION
         request = Request(
             messages=[Message(role="user", content=text)],
             max_output_tokens=max(self.output_tokens, MIN_OUTPUT_TOKENS),
-            tool=self.tool,
+            tool=self.tools[0],
+            other_tools=self.tools[1:],
             temperature=self.temperature,
             form=form,
         )
@@ -67,7 +70,7 @@ class Task:
         budget = Budget(self.trial_timeout_s(request.form), 1)
 
         def judge(reply: Reply) -> object:
-            return single_call(reply, self.tool) if request.tool else reply.text
+            return single_call(reply, self.tools) if request.tool else reply.text
 
         return client.ask("trial call", request, budget, judge, is_trial=True).attempt
 
@@ -80,7 +83,7 @@ def shows_thought(reply: Reply | None) -> bool:
     return bool(reply.reasoning or reply.reasoning_tokens or is_spent)
 
 
-def find_form(client: ModelClient, task: Task) -> Form:
+def find_form(client: ModelClient, task: ModelTask) -> Form:
     """Return the best form that the server accepts. A model that answers badly in every form is still run.
 
     Raises:
@@ -91,7 +94,7 @@ def find_form(client: ModelClient, task: Task) -> Form:
     return Form() if choices is None else _Trial(client, task, _narrowed(choices, client.provider)).run()
 
 
-def confirm_form(client: ModelClient, task: Task, form: Form) -> Form:
+def confirm_form(client: ModelClient, task: ModelTask, form: Form) -> Form:
     """Check that the form of a run that is being continued still works, so that all its decisions are asked alike."""
     if client.provider.choices and (attempt := task.try_out(client, task.trial_request(form))).reply is None:
         raise OutageError(f"the server of model {client.provider.settings.model} still fails ({attempt.detail})")
@@ -126,7 +129,7 @@ def _refusal(provider: Provider, attempts: list[Attempt]) -> InputError:
 @dataclass
 class _Trial:
     client: ModelClient
-    task: Task
+    task: ModelTask
     choices: FormChoices
     attempts: list[Attempt] = field(default_factory=list)
     broken: set[CallMode] = field(default_factory=set)
@@ -261,11 +264,13 @@ class _Trial:
     def _with_follow_up(self, form: Form, first: Attempt) -> Form | None:
         """Return the form in which the turn after the tool's result works too, or None if it works in none."""
         request, reply = first.request, first.reply
-        if not (self.task.answer_schema and request and reply):
+        if not (self.task.is_conversation and request and reply):
             return form
         messages = [*request.messages, reply.as_message(), reply.tool_result('{"test": "passed"}')]
+        if not self.task.answer_schema:
+            return form if self._send(request.replace(messages=messages)).reply else None
         follow_up = request.replace(
-            messages=messages, tool=None, other_tools=[self.task.tool], answer_schema=self.task.answer_schema
+            messages=messages, tool=None, other_tools=self.task.tools, answer_schema=self.task.answer_schema
         )
         for lists_tools in (False,) if form.calls_in_text else (False, True):
             for constrain_text in (True, False):

@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ranpilot.campaign.analysis.intervals import binomial_interval
-from ranpilot.campaign.contract import Actions
-from ranpilot.campaign.objects import with_objects
-from ranpilot.campaign.outcome_tables import policies_of
 from ranpilot.errors import InputError
 from ranpilot.link.engine import DeviceRequest, describe_engine
 from ranpilot.link.measurement import calibrate, measure
@@ -15,6 +12,9 @@ from ranpilot.link.settings import DEFAULT_BUDGETS, DEFAULT_SEEDS, LinkSettings,
 from ranpilot.link.simulation import simulate
 from ranpilot.plugins import providing
 from ranpilot.records import parse
+from ranpilot.worlds.link.contract import Actions
+from ranpilot.worlds.link.policies import policies_of
+from ranpilot.worlds.objects import with_objects
 
 if TYPE_CHECKING:
     import pandas as pd

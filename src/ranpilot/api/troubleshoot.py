@@ -10,21 +10,18 @@ from ranpilot.agent.client import create_provider
 from ranpilot.api.running import Announce, PathLike, model_settings, path_text, run_flow, unless_block
 from ranpilot.errors import IncompleteError
 from ranpilot.records import parse
-from ranpilot.runtime.workers import SCORING_CHUNK, HeadStart, LocalWorkers
-from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 from ranpilot.storage.workspace import Workspace
 from ranpilot.troubleshoot.outputs import TRACES, RunSummary
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.experiment import TrainingResult, training_folders, training_input
-from ranpilot.troubleshoot.ranker.keys import scoring_key
 from ranpilot.troubleshoot.review.agent import AgentLimits
 from ranpilot.troubleshoot.review.reviewer import DEFAULT_MODEL
 from ranpilot.troubleshoot.run_folder import RunFolder
 from ranpilot.troubleshoot.sandbox.client import Sandbox
 from ranpilot.troubleshoot.sandbox.settings import SandboxSettings
-from ranpilot.troubleshoot.scenarios import Scenario, load_scenarios
+from ranpilot.troubleshoot.scenarios import load_scenarios
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,31 +49,11 @@ class TroubleshootView:
         return self.traces[[*_PREDICTION_COLUMNS, "completion"]]
 
 
-def _needs_fetching(scenarios: list[Scenario], sandbox: Sandbox, saved: Cache | None) -> bool:
-    waiting = [scenario for scenario in scenarios if scenario.placeholders()]
-    fetched = sandbox.cached(waiting, saved) if saved and waiting else {}
-    return not all(scenario.id in fetched and fetched[scenario.id].covers(scenario) for scenario in waiting)
-
-
-def _check_run(
-    file: Location, bundle: Location | None, sandbox: Sandbox | None, saved: Cache | None, scores: Cache
-) -> HeadStart | None:
-    """Fail before any server starts, where that can be told. Returns the local cluster that the run will need."""
-    scenarios, models = load_scenarios(file).scenarios, load_bundle(bundle).models
-    if sandbox is None:
-        return None
-    is_quick = len(scenarios) <= SCORING_CHUNK or scores.holds_result(scoring_key(scenarios, models))
-    if is_quick and not _needs_fetching(scenarios, sandbox, saved):
-        return None
-    return HeadStart(LocalWorkers.for_scenarios(len(scenarios), sandbox.settings.concurrency))
-
-
-def _begin(workspace: Workspace, out: str | None, refresh: bool) -> Cache | None:
-    """Before anything can fail, so that no failure leaves an earlier run's results looking like this one's."""
-    if not out or not (folder := workspace.locate(out)).exists():
-        return None
-    with sole_writer(folder):
-        return RunFolder(workspace, folder).begin(refresh)
+def _begin(workspace: Workspace, out: str | None, refresh: bool) -> None:
+    """Move an earlier run's results aside before anything can fail, so that they are not taken for this run's."""
+    if out and (folder := workspace.locate(out)).exists():
+        with sole_writer(folder):
+            RunFolder(workspace, folder).begin(refresh)
 
 
 def troubleshoot_scenarios(
@@ -114,7 +91,8 @@ def troubleshoot_scenarios(
         IncompleteError: Where a scenario could not be analysed, or the model failed. Its `result` has every answer.
     """
     workspace = Workspace(cache_url=path_text(cache))
-    saved = _begin(workspace, path_text(out), refresh) if storage is None else None
+    if storage is None:
+        _begin(workspace, path_text(out), refresh)
     base_url = base_url or (DEFAULT_MODEL.base_url if provider == DEFAULT_MODEL.provider else None)
     named = {"model": model, "base_url": base_url, "model_revision": model_revision, "device": device}
     settings = model_settings(model_options, provider=provider, api_key_env=api_key_env, **named)
@@ -122,15 +100,14 @@ def troubleshoot_scenarios(
     agent_limits = parse(AgentLimits, dict(limits or {}), "--limit")
     if api_key_env and use_llm:
         create_provider(settings).close()
-    head_start = None
-    if storage is None:
-        client, own_bundle = None if sandbox_block else Sandbox.of(source), Location.of(bundle) if bundle else None
-        head_start = _check_run(Location.of(scenarios), own_bundle, client, saved, workspace.cache("scoring", refresh))
+    if storage is None:  # Bad input is refused before any server starts.
+        load_scenarios(Location.of(scenarios))
+        load_bundle(Location.of(bundle) if bundle else None)
+        Sandbox.of(source)
     try:
         summary: RunSummary = run_flow(
             "troubleshoot",
             announce,
-            None if cluster else head_start,
             input=path_text(scenarios),
             output=path_text(out),
             bundle=path_text(bundle),
@@ -171,7 +148,6 @@ def train_ranker(
     result: TrainingResult = run_flow(
         "train",
         announce,
-        None if cluster else HeadStart(LocalWorkers.for_training(folds, n_jobs)),
         train_path=path_text(labelled),
         out=path_text(out),
         experiment_name=experiment_name,

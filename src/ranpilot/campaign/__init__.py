@@ -1,1 +1,1 @@
-"""A supervisor picks each run's action under a contract, and leaves evidence that anyone can check."""
+"""Campaigns on any world: a contract, paired episodes, evidence that anyone can check, and its analysis."""

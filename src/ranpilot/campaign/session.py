@@ -1,50 +1,41 @@
-"""A campaign from checked inputs to finished evidence, with simulation and scheduling left to the caller."""
+"""A campaign from checked inputs to finished evidence. Scheduling is left to the caller."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, TypeAlias
 
 from ranpilot.agent.client import ModelClient
 from ranpilot.agent.connection import connect
 from ranpilot.agent.errors import UnreachableError
-from ranpilot.agent.messages import Request
-from ranpilot.campaign.advice import advised
+from ranpilot.agent.messages import ModelIdentity, Request
+from ranpilot.agent.trial import ModelTask
+from ranpilot.campaign.adapter import NewSupervisor, WorldAdapter
 from ranpilot.campaign.analysis.summary import Summary
-from ranpilot.campaign.brief import Brief
-from ranpilot.campaign.contract import AGENT, Contract
-from ranpilot.campaign.episode import Decide, RunAction, comparator_decider, model_decider, play_episode, rfc3339_now
-from ranpilot.campaign.evidence.folder import PROVIDER
+from ranpilot.campaign.contract import AGENT
+from ranpilot.campaign.deciders import CodeDecider, Decide, model_decider
+from ranpilot.campaign.dialogue import DecisionDialogue
+from ranpilot.campaign.episode import play_episode
+from ranpilot.campaign.evidence.events import Position, Run
+from ranpilot.campaign.evidence.folder import PROVIDER, other_campaign
 from ranpilot.campaign.evidence.header import Header, ProviderRecord, stored_provider
-from ranpilot.campaign.evidence.migration import other_campaign
+from ranpilot.campaign.evidence.ledger import Track
 from ranpilot.campaign.evidence.writer import EvidenceWriter, check_output
-from ranpilot.campaign.observation import Observation, observe
-from ranpilot.campaign.outcome_tables import SlotCache, policies_of
-from ranpilot.campaign.prompt import build_request, describe_policies, model_task
-from ranpilot.campaign.slots import Position, Slot, plan_slots
-from ranpilot.campaign.supervisors import prepare, training_contracts
-from ranpilot.campaign.supervisors.base import Reset
-from ranpilot.link.engine import Engine
-from ranpilot.link.metrics import Metrics
-from ranpilot.link.outcomes import Action, CsiSummary, OutcomeTable
-from ranpilot.storage.cache import Cache
+from ranpilot.campaign.supervisors import agent_identity, check_supervisor, new_supervisor
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 
-Wrap = Callable[[str, Decide, RunAction], tuple[Decide, RunAction]]
-"""Lets an orchestrator turn one arm's decisions and runs into its own tasks."""
-
-
-def unwrapped(arm: str, decide: Decide, run: RunAction) -> tuple[Decide, RunAction]:
-    return decide, run
+Step: TypeAlias = Callable[[Track], Run]
+Wrap: TypeAlias = Callable[[Decide, Step], tuple[Decide, Step]]
+"""Lets a flow turn an arm's decisions and runs into its own tasks."""
 
 
 @dataclass(frozen=True)
 class Setup:
     """Inputs that have passed every check that needs neither a simulation nor a call to the model."""
 
-    contract: Contract
+    adapter: WorldAdapter[Any]
     prompt: str
     folder: Location
     client: ModelClient
@@ -53,38 +44,60 @@ class Setup:
 
     @classmethod
     def check(
-        cls, contract: Contract, prompt: str, folder: Location, client: ModelClient, was_reachable: bool = False
+        cls, adapter: WorldAdapter[Any], prompt: str, folder: Location, client: ModelClient, was_reachable: bool = False
     ) -> "Setup":
-        """A server that cannot be reached is bad input, unless it has worked before. Then it is waited for."""
-        check_output(folder, contract)
-        earlier = stored_provider(folder)
-        if earlier and not earlier.has_settings(client.provider.settings):
+        """Check the folder, the model's server and any agent of the user's.
+
+        A server that cannot be reached is bad input, unless it has worked before. In that case it is waited for.
+        """
+        check_output(folder, adapter)
+        earlier, settings = stored_provider(folder), client.provider.settings
+        if earlier and not earlier.has_settings(settings):
             raise other_campaign(folder, PROVIDER)
+        if settings.agent:
+            check_supervisor(settings.agent, adapter.brief(), {}, "--agent")
         try:
             client.provider.check()
         except UnreachableError:
             if not (earlier or was_reachable):
                 raise
-        return cls(contract, prompt, folder, client, earlier)
+        return cls(adapter, prompt, folder, client, earlier)
 
     def try_model(self) -> ProviderRecord:
         """Make the trial calls, which count as no decision."""
-        contract, form = self.contract, self.earlier.form if self.earlier else None
-        task = model_task(Brief.of(contract), contract.limits)
-        found = connect(self.client, task, contract.episodes, contract.schedule.decisions, self._samples(), form)
-        return ProviderRecord(**dict(found))
+        contract, limits = self.adapter.contract, self.adapter.contract.limits
+        samples = [self._opening(episode) for episode in sorted({0, contract.episodes - 1})]
+        task = ModelTask(
+            samples[0].tools,
+            limits.output_tokens,
+            limits.decision_timeout_s,
+            limits,
+            limits.temperature,
+            is_conversation=limits.is_conversation,
+        )
+        if self.client.provider.settings.agent:  # It asks for text, so it needs only the first turn to work.
+            task = replace(task, is_conversation=False)
+        calls, form = contract.schedule.decisions * limits.model_calls, self.earlier.form if self.earlier else None
+        # A user's agent need not be safe on several threads, so by default it plays one episode at a time.
+        agent = self.client.provider.settings.agent
+        found = ProviderRecord(
+            **dict(connect(self.client, task, 1 if agent else contract.episodes, calls, samples, form))
+        )
+        identity: ModelIdentity = agent_identity(agent, found.identity) if agent else found.identity
+        return found.replace(identity=identity)
 
-    def _samples(self) -> Iterator[Request]:
-        """Yield the opening requests of the first and the last episode."""
-        contract, slots = self.contract, plan_slots(self.contract)
-        policies = describe_policies(policies_of(contract.actions))
-        for slot in (slots[0][0], slots[-1][0]):
-            seen = observe(contract, Position(AGENT, slot.episode, 0), slot.public, [], rfc3339_now(), slot.notices)
-            yield build_request(self.prompt, policies, Brief.of(contract), contract.limits, seen)
+    def _opening(self, episode: int) -> Request:
+        adapter, world, position = self.adapter, self.adapter.world(), Position(AGENT, episode, 0)
+        assert world is not None
+        state = world.reset(adapter.contract.schedule.episode_seeds[episode])
+        observation = adapter.stored_observation(adapter.present(world.observe(state), position))
+        return DecisionDialogue(adapter, self.prompt, position, observation, world.tools(state)).first_request()
 
 
 @dataclass(frozen=True)
 class CampaignResult:
+    """A finished campaign."""
+
     folder: str
     manifest_sha256: str
     summary: Summary
@@ -92,65 +105,49 @@ class CampaignResult:
 
 
 class Campaign:
-    """Simulate `missing_slots` into `cache`, call `prepare`, play every arm's episodes, then `evidence.finish`.
+    """An open campaign. Call `prepare`, play every arm's episodes, and then call `evidence.finish`.
 
     The model's episodes may be played on several threads at once, while one thread plays the comparators'.
     """
 
-    def __init__(self, client: ModelClient, evidence: EvidenceWriter, cache: SlotCache) -> None:
-        self.client, self.evidence, self.cache = client, evidence, cache
-        self.header, self.contract, self.ledger = evidence.header, evidence.contract, evidence.ledger
-        self._resets: dict[str, Reset] = {}
-        self._supervising = threading.Lock()
-
-    def missing_slots(self) -> list[Slot]:
-        episodes = self.evidence.slots_to_store()
-        episodes += [slots for training in training_contracts(self.contract) for slots in plan_slots(training)]
-        return self.cache.missing(slot for slots in episodes for slot in slots)
-
-    def _table(self, slot: Slot) -> OutcomeTable:
-        own = self.ledger.slots
-        is_own = slot.episode < len(own) and own[slot.episode][slot.decision] == slot
-        return self.evidence.table(slot) if is_own else self.cache.get(slot)
+    def __init__(self, client: ModelClient, evidence: EvidenceWriter) -> None:
+        self.client, self.evidence, self.adapter = client, evidence, evidence.adapter
+        self.header, self.contract, self.ledger = evidence.header, evidence.header.contract, evidence.ledger
+        self._supervisors: dict[str, NewSupervisor] = {}
 
     def prepare(self) -> None:
-        self.evidence.store_outcomes(self.cache.get)
-        self._resets = {item.name: prepare(item, self.contract, self._table) for item in self.contract.comparators}
+        """Store what the world needs in the folder, and train the comparators."""
+        adapter = self.adapter
+        adapter.prepare()
+        for item in self.contract.comparators:
+            custom = partial(new_supervisor, item.supervisor, adapter.brief(), item.params)
+            self._supervisors[item.name] = custom if item.is_custom else adapter.built_in_supervisor(item)
         self.client.provider.warm()
 
     def episodes_left(self, arm: str) -> list[int]:
+        """Return the episodes that an arm has not finished."""
         return [episode for episode in range(self.contract.episodes) if self.ledger.tracks[episode, arm].position]
 
-    def _reveal(self, position: Position, action: Action) -> tuple[Metrics, CsiSummary]:
-        table = self.evidence.table(self.ledger.slots[position.episode][position.decision])
-        return table.metrics(action), table.observed_csi
+    def _decider(self, track: Track) -> Decide:
+        settings = self.header.provider.settings
+        if track.arm != AGENT:
+            return CodeDecider(self._supervisors[track.arm](), track)
+        if not settings.agent:
+            return model_decider(self.client)
+        client = None if settings.provider == "scripted" else self.client
+        return CodeDecider(new_supervisor(settings.agent, self.adapter.brief(), {}), track, True, client)
 
-    def _advised(self, arm: str, observation: Observation) -> Observation:
-        if arm != AGENT or not (advisor := self.contract.advisor):
-            return observation
-        with self._supervising:
-            return advised(observation, advisor, self._resets[advisor], self.ledger.brief)
-
-    def play(self, episode: int, arm: str, wrap: Wrap = unwrapped) -> int:
-        """Play what is left of one arm's episode, and return how many runs that was."""
+    def play(self, episode: int, arm: str, wrap: Wrap = lambda decide, step: (decide, step)) -> None:
+        """Play what is left of one arm's episode."""
         track = self.ledger.tracks[episode, arm]
-        left = self.contract.schedule.decisions - len(track.rows)
-        if left:
-            if arm == AGENT:
-                decide = model_decider(self.client, self.ledger)
-            else:
-                decide = comparator_decider(self._resets[arm](), self.ledger.brief, track.seen)
-            record = self.evidence.journal.record
-            play_episode(track, *wrap(arm, decide, self._reveal), record, advise=partial(self._advised, arm))
-        return left
+        if track.position:
+            decide, step = wrap(self._decider(track), Track.step)
+            play_episode(track, decide, self.evidence.journal.save, step)
 
 
 @contextmanager
-def open_campaign(setup: Setup, model: ProviderRecord, engine: Engine, cache: Cache) -> Iterator[Campaign]:
-    """Take the folder, and pick up where an interrupted campaign in it stopped."""
-    contract, slots = setup.contract, SlotCache(cache, setup.contract, engine)
-    engine = slots.engine_of(slot for episode in plan_slots(contract) for slot in episode)
-    header = Header(contract, setup.prompt, describe_policies(policies_of(contract.actions)), model, engine)
+def open_campaign(setup: Setup, model: ProviderRecord) -> Iterator[Campaign]:
+    """Lock the folder, and pick up where an interrupted campaign in it stopped."""
     with sole_writer(setup.folder) as still_mine:
-        evidence = EvidenceWriter(setup.folder, header, still_mine)
-        yield Campaign(setup.client, evidence, slots)
+        header = Header(setup.adapter.contract, setup.prompt, model)
+        yield Campaign(setup.client, EvidenceWriter(setup.folder, header, setup.adapter, still_mine))

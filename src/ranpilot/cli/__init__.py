@@ -3,10 +3,23 @@
 import atexit
 import gc
 import logging
+import os
+import re
 import signal
 import sys
+from pathlib import Path
 from types import FrameType
 from typing import NoReturn
+
+QUIET_LIBRARIES = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # Prefect's log still reaches its UI.
+    "DASK_LOGGING__DISTRIBUTED": "critical",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+}
+"""The command owns its process, so it configures the libraries in it. The user's own variables come first."""
 
 
 def _terminate(number: int, frame: FrameType | None) -> NoReturn:
@@ -14,10 +27,14 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _interruption_status(error: BaseException) -> int | None:
-    """The exit status of a signal behind an error. Pydantic, for one, wraps whatever is raised while it runs."""
+    """Return the exit status of the signal that caused an error, if one did.
+
+    Pydantic wraps whatever is raised while it runs, and when it is serialising it keeps only the name.
+    """
     cause = error.__cause__
     if cause is None:
-        return None
+        wrapped = re.match(r"Error calling function .*: (KeyboardInterrupt|TerminationSignal)\b", str(error))
+        return 128 + (signal.SIGINT if wrapped[1] == "KeyboardInterrupt" else signal.SIGTERM) if wrapped else None
     if isinstance(cause, SystemExit) and isinstance(cause.code, int):
         return cause.code
     # Inside a flow, Prefect raises its own exception for SIGTERM, which holds the number.
@@ -32,6 +49,9 @@ def main(*command: str) -> NoReturn:
     # A process that is ending has no need to search its modules for garbage.
     atexit.register(gc.freeze)
     logging.captureWarnings(True)
+    for name, value in QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    sys.path.append(str(Path.cwd()))  # A user's own code in the working folder may import its neighbours at any time.
     from ranpilot.cli.app import app
     from ranpilot.errors import RanpilotError
 

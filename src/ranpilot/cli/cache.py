@@ -56,11 +56,9 @@ def clear(
 
 
 def _forget_runs() -> int:
-    from ranpilot.api.running import quieten_prefect
     from ranpilot.runtime.history import History, shrink
     from ranpilot.runtime.local_api import private_api
 
-    quieten_prefect()
     with private_api() as server:
         count = History(server.origin, server.password).forget(0, keep=0)
     shrink()

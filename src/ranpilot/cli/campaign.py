@@ -8,7 +8,7 @@ from ranpilot.cli import common
 from ranpilot.cli.terminal import Terminal
 from ranpilot.errors import IncompleteError
 
-app = Typer(help="A model supervises power allocation, with evidence that anyone can check.", no_args_is_help=True)
+app = Typer(help="Put a model or an agent in a world, with evidence that anyone can check.", no_args_is_help=True)
 ContractName = Annotated[str, Argument(help="A YAML file, or a built-in name: tutorial, study or notices.")]
 EvidenceFolder = Annotated[str, Argument(metavar="DIR", help="A finished campaign's folder.")]
 PromptFile = Annotated[str | None, Option(help="A Markdown prompt, as `init` writes.", metavar="FILE")]
@@ -28,6 +28,10 @@ def run(
     api_key_env: common.KeyVariable = None,
     model_option: common.ModelOptions = None,
     model_block: common.ModelBlock = None,
+    agent: Annotated[
+        str | None,
+        Option(help="Your own agent, as the arm under test.", metavar="MODULE:FACTORY", rich_help_panel=common.MODEL),
+    ] = None,
     storage: common.StorageBlock = None,
     cluster: common.Cluster = None,
     cache: common.CacheFolder = None,
@@ -35,7 +39,7 @@ def run(
 ) -> None:
     """Run a campaign and print its ranking."""
     from ranpilot.api.campaign import run_campaign
-    from ranpilot.report.campaign.tables import cautions, cost_table, fallback_alerts, ranking_table
+    from ranpilot.report.campaigns import present
 
     terminal, failure = Terminal(as_json), None
     try:
@@ -51,6 +55,7 @@ def run(
             api_key_env=api_key_env,
             model_options=common.assignments(model_option, "--model-option"),
             model_block=model_block,
+            agent=agent,
             sim_device=sim_device,
             storage=storage,
             cluster=cluster,
@@ -62,15 +67,16 @@ def run(
     except KeyboardInterrupt as interrupt:
         terminal.say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
         raise
-    summary = result.summary
+    summary, shown = result.summary, present(result.summary)
     terminal.data({"folder": result.folder, "manifest_sha256": result.manifest_sha256} | summary.plain())
-    terminal.say(*fallback_alerts(summary))
-    terminal.table(ranking_table(summary))
-    if result.model.identity.provider != "scripted":
+    terminal.say(*shown.alerts())
+    terminal.table(shown.ranking_table())
+    if result.model.settings.provider != "scripted":
         terminal.say(str(result.model))
-        terminal.table(cost_table(summary))
+    if result.model.identity.provider != "scripted":
+        terminal.table(shown.cost_table())
     terminal.say(
-        *cautions(summary),
+        *shown.cautions(),
         "",
         f"{summary.runs} runs. Evidence: {result.folder}",
         f"Report: {result.folder}/report.html",
@@ -86,8 +92,8 @@ def init(
     source: Annotated[str, Option("--from", help="The built-in contract to start from.")] = "tutorial",
 ) -> None:
     """Write a commented contract and a prompt to edit."""
-    from ranpilot.campaign.loading import write_starter
     from ranpilot.storage.location import Location
+    from ranpilot.worlds.loading import write_starter
 
     contract, prompt = write_starter(Location.of(folder), source)
     Terminal().say(f"Wrote {contract} and {prompt}", f"Next: ranpilot campaign run {contract} --prompt {prompt}")
@@ -96,14 +102,14 @@ def init(
 @app.command()
 def validate(contract: ContractName = "tutorial", prompt: PromptFile = None, as_json: common.Json = False) -> None:
     """Check a contract without running it."""
-    from ranpilot.campaign.loading import load_contract, load_prompt
-    from ranpilot.link.settings import machine_memory_bytes
     from ranpilot.storage.digests import readable_json, sha256
     from ranpilot.storage.workspace import Workspace
+    from ranpilot.worlds.loading import load_contract, load_prompt
 
-    terms = load_contract(contract, Workspace())
-    terms.link.require_fit(machine_memory_bytes(), f"{contract}: link.")
-    load_prompt(prompt, Workspace())
+    adapter = load_contract(contract, Workspace())
+    adapter.require_memory(contract)
+    load_prompt(prompt, Workspace(), adapter)
+    terms = adapter.contract
     terminal, contract_sha256 = Terminal(as_json), sha256(readable_json(terms.plain()))
     terminal.data({"name": terms.name, "arms": terms.arms, "runs": terms.run_count, "sha256": contract_sha256})
     terminal.say(
@@ -132,18 +138,25 @@ def replay(
     folder: EvidenceFolder,
     out: Annotated[str | None, Option(help="A new folder for replay.json.")] = None,
     policy: Annotated[list[str] | None, Option(help="A custom policy's module:function to allow.")] = None,
+    world: Annotated[str | None, Option(help="A custom world's module:Class to allow.")] = None,
     storage: common.StorageBlock = None,
     cluster: common.Cluster = None,
     as_json: common.Json = False,
 ) -> None:
-    """Verify a campaign, then simulate it again with no cache and no model."""
+    """Verify a campaign, then run its world again with no cache and no model."""
     from ranpilot.api.campaign import replay_campaign
     from ranpilot.campaign.evidence.replay import REPLAY_FILE
     from ranpilot.storage.workspace import fresh_folder
 
     out, terminal = out or fresh_folder("replays", "replay"), Terminal(as_json)
     report = replay_campaign(
-        folder, out=out, policies=policy or [], storage=storage, cluster=cluster, announce=terminal.dashboard
+        folder,
+        out=out,
+        policies=policy or [],
+        world=world,
+        storage=storage,
+        cluster=cluster,
+        announce=terminal.dashboard,
     )
     terminal.data(report.plain())
     terminal.say(report.verdict(), f"Report: {out}/{REPLAY_FILE}")
@@ -157,14 +170,15 @@ def compare(
 ) -> None:
     """Rank the models of several paired campaigns."""
     from ranpilot.api.campaign import compare_campaigns
-    from ranpilot.report.campaign.tables import cautions, comparison_table, cost_table, fallback_alerts, ranking_table
+    from ranpilot.report.campaigns import present
 
     summary, terminal = compare_campaigns(*folders, report=report).summary, Terminal(as_json)
+    shown = present(summary)
     terminal.data(summary.plain())
-    terminal.say(*fallback_alerts(summary))
-    for table in (ranking_table(summary), comparison_table(summary), cost_table(summary)):
+    terminal.say(*shown.alerts())
+    for table in (shown.ranking_table(), shown.comparison_table(), shown.cost_table()):
         terminal.table(table)
-    terminal.say(*cautions(summary))
+    terminal.say(*shown.cautions())
     if report:
         terminal.say(f"Report: {report}")
 

@@ -1,5 +1,7 @@
 """`ranpilot link`."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -7,6 +9,22 @@ from typer import Option
 from ranpilot.cli.common import Json, SimDevice, assignments
 from ranpilot.cli.terminal import Terminal
 from ranpilot.report.page import Table
+
+
+def _load_sionna_quietly() -> None:
+    """TensorFlow writes its start-up notices straight to standard error, whatever its log level is."""
+    from ranpilot.link.channel import load_sionna
+    from ranpilot.link.engine import engine_name
+
+    engine_name()
+    terminal = os.dup(2)
+    with Path(os.devnull).open("wb") as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            load_sionna()
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
 
 
 def link(
@@ -26,6 +44,7 @@ def link(
     from ranpilot.api.link import link_rows
     from ranpilot.link.engine import describe_engine
 
+    _load_sionna_quietly()
     seeds = {"channel": channel_seed, "csi": csi_seed}
     found = link_rows(policy, power, seeds, assignments(set_, "--set"), sim_device, codewords if decode else None)
     terminal = Terminal(as_json)

@@ -16,9 +16,6 @@ def dashboard(
     port: Annotated[int, Option(min=0, max=65535, help="A loopback port; 0 takes a free one.")] = 0,
 ) -> None:
     """Serve the Prefect UI until Ctrl-C. Local flows use it while it is up, and so start sooner."""
-    from ranpilot.api.running import quieten_prefect
-
-    quieten_prefect()
     from ranpilot.runtime.dashboard import address_file, advertised, running_dashboard
     from ranpilot.runtime.local_api import configured_api, private_api
 
@@ -63,9 +60,6 @@ def deploy(
     ] = 120,
 ) -> None:
     """Create the work pool, the blocks and the deployments on a Prefect server. It can be run again."""
-    from ranpilot.api.running import quieten_prefect
-
-    quieten_prefect()
     from ranpilot.runtime.deploy import (
         create_blocks,
         create_deployment,

@@ -1,23 +1,23 @@
 """The random part of a run: Sionna's channel and the estimation noise."""
 
 import math
-import os
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from ranpilot.lean_imports import unimportable
 from ranpilot.link.arrays import Array, like, one_blas_thread
 from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
 from ranpilot.link.settings import LinkSettings, Seeds
 
 # Sionna's seed is process-wide, so draws take turns.
-_SEED_LOCK = threading.Lock()
+_SEED_LOCK, _IMPORT_LOCK = threading.Lock(), threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,16 @@ def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
     model = settings.tdl_model, settings.delay_spread_s, settings.carrier_frequency_hz, settings.speed_kmh / 3.6
     with _SEED_LOCK:
         if engine_name() == "torch":
-            tdl = _tdl(*model, device="cuda:0" if device == "cuda" else "cpu")
-            config.seed = seed
-            taps, delays_s = (x if device == "cuda" else x.numpy() for x in tdl(*size))
+            tdl = _tdl(*model, device=(where := "cuda:0" if device == "cuda" else "cpu"))
+            with _seeded(config, seed, where):
+                taps, delays_s = (x if device == "cuda" else x.numpy() for x in tdl(*size))
         else:
             import tensorflow as tf
 
             with tf.device("/GPU:0" if device == "cuda" else "/CPU:0"):
                 graph = _tdl_graph(_tdl(*model), size, device)
-                config.seed = seed
-                taps, delays_s = map(np.asarray, graph())
+                with _seeded(config, seed, "cpu"):
+                    taps, delays_s = map(np.asarray, graph())
     xp = array_namespace(taps)
     tones_hz = like((np.arange(settings.fft_size) - settings.fft_size // 2) * settings.subcarrier_spacing_hz, taps)
     phase = 2 * math.pi * xp.astype(delays_s[0, 0, 0, :, None], xp.float64) * tones_hz
@@ -70,27 +70,35 @@ def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
         return taps[:, 0, 0, 0, 0].mT @ xp.astype(xp.exp(-1j * phase), xp.complex64)
 
 
-@cache
 def load_sionna() -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    # TensorFlow's C++ start-up notices ignore its log level and go straight to the descriptor.
-    with _SEED_LOCK, open(os.devnull, "wb") as sink:  # noqa: PTH123
-        terminal = os.dup(2)
-        os.dup2(sink.fileno(), 2)
-        try:
-            # Through this module TensorFlow would load Keras, for a second and 110 MB. It still does so on use.
-            with unimportable("keras.src.optimizers"):
-                import sionna.phy
+    """Import and return `sionna.phy`, which takes seconds."""
+    with _IMPORT_LOCK:
+        import sionna.phy
 
-            if engine_name() == "tensorflow":
-                import tensorflow as tf
-
-                tf.config.list_logical_devices()
-        finally:
-            os.dup2(terminal, 2)
-            os.close(terminal)
     return sionna.phy
+
+
+@contextmanager
+def _seeded(config: Any, seed: int, torch_device: str) -> Iterator[None]:
+    """Set Sionna's process-wide seed for one draw, and then give the caller's generators their states back."""
+    previous, python_state, numpy_state = config.seed, config.py_rng.getstate(), config.np_rng.bit_generator.state
+    with ExitStack() as restore:
+        if engine_name() == "torch":
+            import torch
+
+            restore.enter_context(torch.random.fork_rng([] if torch_device == "cpu" else None))
+            state = config.torch_rng(torch_device).get_state()
+            restore.callback(lambda: config.torch_rng(torch_device).set_state(state))
+        else:
+            restore.callback(config.tf_rng.reset, config.tf_rng.state.numpy())
+        config.seed = seed
+        try:
+            yield
+        finally:
+            if previous is not None:
+                config.seed = previous
+            config.py_rng.setstate(python_state)
+            config.np_rng.bit_generator.state = numpy_state
 
 
 @lru_cache(maxsize=64)

@@ -36,7 +36,7 @@ class CsiQuality(Record):
     nmse: float
 
 
-class Outcome(Record):
+class ActionResult(Record):
     action: Action
     metrics: Metrics
 
@@ -57,7 +57,7 @@ class Decoded(Record):
 class OutcomeTable(Record):
     """One draw under every action. No supervisor ever holds this."""
 
-    outcomes: list[Outcome]
+    outcomes: list[ActionResult]
     observed_csi: CsiSummary
     csi_quality: CsiQuality
     calibration: Calibration | None = None

@@ -15,8 +15,23 @@ Policy: TypeAlias = Callable[[ObservedCsi, Array], Array]
 
 
 def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
-    """Capacity-maximising power [budget, state, tone] for linear gains [state, tone]. One sort serves all budgets."""
+    """Return the power allocation that maximises capacity, for several power budgets at once.
+
+    Args:
+        gains: Linear power gains as [state, subcarrier], in a NumPy array or a torch tensor.
+        noise_variance: The linear noise power on one subcarrier.
+        budgets: The mean linear power per subcarrier, as [budget].
+
+    Returns:
+        Linear power as [budget, state, subcarrier], in the same kind of array as `gains`. This raises no error of
+        its own: a gain that is zero, negative or missing is treated as very small.
+
+    Example:
+        >>> ranpilot.water_fill(numpy.array([[1.0, 0.5]]), 0.2, [1.0]).round(2)
+        array([[[1.1, 0.9]]])
+    """
     xp = array_namespace(gains)
+    budgets = xp.asarray(budgets, dtype=gains.dtype, device=device(gains))
     tones = gains.shape[-1]
     floor = noise_variance / xp.fmax(gains, xp.full_like(gains, GAIN_FLOOR))
     ordered = xp.sort(floor, axis=-1, stable=False)

@@ -7,9 +7,8 @@ import psutil
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ranpilot.errors import InputError
-from ranpilot.records import Record
+from ranpilot.records import Record, Seed
 
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 PowerBudget = Annotated[float, Field(ge=1e-6, le=1e6)]
 DEFAULT_BUDGETS = (0.4, 0.6, 0.8, 1.0, 1.4)
 DEFAULT_SEEDS = {"channel": 195101, "csi": 295101}

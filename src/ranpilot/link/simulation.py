@@ -14,7 +14,7 @@ from ranpilot.link.constellation import mean_information
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi, Realisation
 from ranpilot.link.engine import MAX_THREADS, Device, cores
 from ranpilot.link.metrics import STATISTICS, Metrics, run_statistics, state_statistics
-from ranpilot.link.outcomes import Action, Calibration, CsiQuality, CsiSummary, Outcome, OutcomeTable
+from ranpilot.link.outcomes import Action, ActionResult, Calibration, CsiQuality, CsiSummary, OutcomeTable
 from ranpilot.link.policies import POLICIES, Policy
 from ranpilot.link.settings import LinkSettings, Seeds
 
@@ -141,7 +141,7 @@ def _table(values: list[float], settings: LinkSettings, actions: list[Action]) -
                 f"policy {action} breaks the power constraint (relative error {row['max_relative_power_error']:.2g}, "
                 f"negative power {row['max_negative_power']:.2g}); each state's powers must be >= 0 with mean = budget"
             )
-        outcomes.append(Outcome(action=action, metrics=Metrics(**row)))
+        outcomes.append(ActionResult(action=action, metrics=Metrics(**row)))
     return OutcomeTable(
         outcomes=outcomes,
         observed_csi=CsiSummary(

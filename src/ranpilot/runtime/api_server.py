@@ -4,7 +4,6 @@ It serves a loopback socket that its parent has bound, and ends when its standar
 however the parent dies.
 """
 
-import asyncio
 import gc
 import os
 import socket
@@ -21,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ranpilot.runtime.history import database_file, database_limit_bytes, keep_house, shrink, used_bytes
 
-BACKLOG_WAIT_S, GRACE_S = 5, 10
+GRACE_S = 10
 # The password stays in the URL's fragment, which the browser never sends, and goes where Prefect's UI looks for it.
 SIGN_IN_PAGE = """<!doctype html><title>ranpilot</title><script>
 localStorage.setItem("prefect-password", btoa(location.hash.slice(1)));
@@ -45,16 +44,6 @@ def guarded(app: ASGIApp, port: int) -> ASGIApp:
         await target(scope, receive, send)
 
     return serve
-
-
-async def _work_off_backlog() -> None:
-    """Prefect's services store what they hold as they stop, but drop the messages that are still queued for them."""
-    from prefect.server.utilities.messaging.memory import METRICS
-
-    give_up, published = time.monotonic() + BACKLOG_WAIT_S, None
-    while time.monotonic() < give_up and published != sum(topic["consumed"] for topic in METRICS.values()):
-        published = sum(topic["published"] for topic in METRICS.values())
-        await asyncio.sleep(0.05)
 
 
 def main(descriptor: int) -> None:
@@ -87,10 +76,6 @@ def main(descriptor: int) -> None:
             threading.Thread(
                 target=keep_house, args=(origin, os.environ["PREFECT_SERVER_API_AUTH_STRING"]), daemon=True
             ).start()
-
-        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            await _work_off_backlog()
-            await super().shutdown(sockets)
 
     app = guarded(create_app(final=True), listener.getsockname()[1])
     servers.append(Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)))

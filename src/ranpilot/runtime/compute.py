@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from ranpilot.blocks.dask_cluster import DaskCluster
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.link.engine import DeviceRequest, Engine, describe_engine
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
+from ranpilot.runtime.local_cluster import LocalCluster, local_cluster
 from ranpilot.runtime.workers import LocalWorkers
 from ranpilot.storage.cache import Cache
 from ranpilot.storage.location import Location
@@ -52,7 +53,8 @@ class Compute:
         self._cluster, self._stack = cluster, ExitStack()
         self._runner: DaskTaskRunner | None = None
         self._on_gpu_workers = False
-        self._planned = LocalWorkers(1)
+        self._planned = LocalWorkers("ranpilot.tasks", 1)
+        self._local: LocalCluster | None = None
         # Prefect ships the submitting task's arguments along with each of its children, so the flow submits them.
         self._flow_context = copy_context()
 
@@ -64,7 +66,7 @@ class Compute:
 
     def close(self) -> None:
         self._stack.close()
-        self._runner = None
+        self._runner = self._local = None
 
     @property
     def is_local(self) -> bool:
@@ -73,12 +75,12 @@ class Compute:
     def start(self, local: LocalWorkers | None = None) -> "DaskTaskRunner":
         """Connect to the existing cluster, or start `local`, unless that has been done."""
         if self._runner is None:
+            if self.is_local:
+                self._local = self._stack.enter_context(local_cluster(local or self._planned))
             from prefect_dask.task_runners import DaskTaskRunner
 
-            from ranpilot.runtime.local_cluster import local_cluster
-
-            if self.is_local:
-                runner = DaskTaskRunner(cluster=self._stack.enter_context(local_cluster(local or self._planned)))
+            if self._local:
+                runner = DaskTaskRunner(cluster=self._local.cluster)
             else:
                 runner = DaskTaskRunner(address=self._cluster.address, client_kwargs={"timeout": 10})
             self._runner = self._stack.enter_context(runner)
@@ -182,13 +184,12 @@ class Compute:
         task: Task[..., T],
         calls: Iterable[dict[str, Any]],
         at_once: int | None = None,
-        meanwhile: Callable[[], object] | None = None,
         spread: bool = False,
     ) -> Iterator[tuple[int, T]]:
         """Yield each call's index and result as it finishes. Any failure raises, so no flow ends Completed over one.
 
-        `meanwhile` runs once, when the workers have their first calls. `spread` is for calls that each fill a worker:
-        Dask would put several on one worker that has free threads, and leave other workers idle.
+        `spread` is for calls that each fill a worker. Dask would otherwise put several on one worker that has free
+        threads, and leave other workers idle.
         """
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
@@ -203,9 +204,6 @@ class Compute:
                     flying.append(self._submit(task, *call, beside))
                 if not flying:
                     return
-                if meanwhile:
-                    meanwhile()
-                    meanwhile = None
                 time.sleep(POLL_S)
                 if time.monotonic() - checked > WORKER_CHECK_S:
                     checked = time.monotonic()
@@ -240,6 +238,8 @@ class Compute:
 
     def _reroute(self, task: Task[..., Any], flying: list[_InFlight], beside: list[_InFlight] | None) -> bool:
         """Resubmit tasks that are pinned to workers which have all gone. Returns whether any worker is left."""
+        if self._local:
+            self._local.revive()
         alive = self.eligible().keys()
         for place, item in enumerate(flying):
             if alive and item.pinned_to and not item.pinned_to & alive:

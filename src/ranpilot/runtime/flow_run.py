@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from copy import copy
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
@@ -86,20 +85,24 @@ def cached_in(task: Task[P, T], cache: Cache) -> Task[P, T]:
     return task.with_options(result_storage=cache.prefect_folder(), refresh_cache=cache.refresh)
 
 
+def untagged_tasks(body: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a flow's function so that its tasks do not inherit the flow run's tag `ranpilot`.
+
+    A tagged task asks the server for a concurrency slot before it starts, which takes seconds if the database is busy.
+    """
+
+    @wraps(body)
+    def run(*arguments: P.args, **named: P.kwargs) -> T:
+        with TagsContext(current_tags=TagsContext.get().current_tags - {TAG}):
+            return body(*arguments, **named)
+
+    return run
+
+
 def run_watched(flow: Flow[..., T], parameters: dict[str, Any]) -> T:
-    """Run a flow with the heartbeats, and the tag, that `ranpilot deploy`'s automation watches."""
-    users_tags = TagsContext.get().current_tags
-
-    @wraps(flow.fn)
-    def body(*arguments: Any, **named: Any) -> T:
-        # A tagged task asks the server for a slot before it starts, and waits seconds if the database is busy.
-        with TagsContext(current_tags=users_tags):
-            return flow.fn(*arguments, **named)
-
-    watched = copy(flow)
-    watched.fn = body
+    """Run a flow with the heartbeats and the tag that the automation of `ranpilot deploy` watches."""
     with tags(TAG), temporary_settings({PREFECT_FLOWS_HEARTBEAT_FREQUENCY: HEARTBEAT_S}):
-        return cast(T, watched(**parameters))
+        return cast(T, flow(**parameters))
 
 
 def named_for(parameter: str, otherwise: str = "") -> Callable[[], str]:

@@ -9,8 +9,9 @@ import secrets
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,11 @@ import httpx2
 from ranpilot.agent.gate import in_background
 from ranpilot.errors import InputError, RanpilotError
 from ranpilot.runtime.dashboard import Server, running_dashboard
-from ranpilot.runtime.history import database_limit_bytes
+from ranpilot.runtime.history import History, database_limit_bytes
 from ranpilot.storage.location import home
 
 START_TIMEOUT_S = 180
-SETTLE_TIMEOUT_S = 5
+SETTLE_TIMEOUT_S, SETTLE_POLL_S = 5, 0.2
 LOG = "server.log"
 _UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
 
@@ -50,16 +51,17 @@ def configured_api() -> str | None:
 
 @contextmanager
 def prefect_api(announce: Callable[[str], None], preload: Callable[[], object]) -> Iterator[None]:
-    """Run flows against the configured API, else this home's dashboard, else a server of their own.
+    """Point flows at the configured API, or else at this home's dashboard, or else at a server of their own.
 
-    `announce` receives the dashboard's address, whose fragment holds any password. `preload` runs while a server
-    of their own is starting.
+    Args:
+        announce: Receives the dashboard's address, whose fragment holds any password.
+        preload: Runs while a server of their own is starting.
     """
     with ExitStack() as local:
 
         @cache
         def local_server() -> tuple[Server, bool]:
-            """And whether it is the dashboard."""
+            """Return the local server, and whether it is the dashboard."""
             dashboard = local.enter_context(running_dashboard())
             return dashboard or local.enter_context(_server_process()), bool(dashboard)
 
@@ -72,11 +74,12 @@ def prefect_api(announce: Callable[[str], None], preload: Callable[[], object]) 
             local.close()
             announce(get_current_settings().ui_url or url.removesuffix("/api"))
         else:
-            _exempt_loopback_from_proxies()
+            local.enter_context(_loopback_without_proxy())
             server, is_dashboard = local_server()
             if not is_dashboard:
                 preload()
                 _wait_for(server)
+                local.callback(_wait_for_records, server)
             local.enter_context(_pointed_at(server))
             announce(server.sign_in_link)
         yield
@@ -84,17 +87,34 @@ def prefect_api(announce: Callable[[str], None], preload: Callable[[], object]) 
 
 @contextmanager
 def private_api(port: int = 0) -> Iterator[Server]:
-    _exempt_loopback_from_proxies()
-    with _server_process(port) as server, _pointed_at(server):
+    with _loopback_without_proxy(), _server_process(port) as server, _pointed_at(server):
         _wait_for(server)
         yield server
 
 
-def _exempt_loopback_from_proxies() -> None:
-    """Prefect's client follows proxy variables, and a proxy can neither reach our server nor be given its password."""
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+@contextmanager
+def _loopback_without_proxy() -> Iterator[None]:
+    """Exempt loopback from any proxy for now. Prefect's client would otherwise send it the server's password."""
+    before = {name: os.environ.get(name) for name in ("no_proxy", "NO_PROXY")}
+    exempt = before["no_proxy"] or before["NO_PROXY"] or ""
     if "127.0.0.1" not in exempt.split(",") and exempt != "*":
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,{exempt}".rstrip(",")
+        os.environ.update(dict.fromkeys(before, f"127.0.0.1,{exempt}".rstrip(",")))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _wait_for_records(server: Server) -> None:
+    """Wait until the server has stored the last task runs, which it would drop if it were stopped at once."""
+    history, give_up, counts = History(server.origin, server.password), time.monotonic() + SETTLE_TIMEOUT_S, None
+    with suppress(httpx2.HTTPError):
+        while time.monotonic() < give_up and counts != (counts := history.post("/ui/task_runs/count")):
+            time.sleep(SETTLE_POLL_S)
 
 
 def _wait_for(server: Server) -> None:

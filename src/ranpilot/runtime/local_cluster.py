@@ -1,117 +1,116 @@
-"""The Dask process cluster that a flow starts for itself."""
+"""The Dask cluster that a flow starts for itself: a scheduler in this process, and a process for each worker."""
 
-import atexit
-import gc
+import json
 import logging
 import os
-import signal
+import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
-from importlib import import_module
-from multiprocessing import resource_tracker
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-import dask
-from distributed import Nanny, Scheduler, SpecCluster, Worker, WorkerPlugin
-from distributed.security import Security
+from ranpilot.errors import RanpilotError
+from ranpilot.runtime.workers import LocalWorkers
+from ranpilot.storage.location import home
 
-from ranpilot.runtime.workers import HeadStart, LocalWorkers
+if TYPE_CHECKING:
+    from distributed import SpecCluster
+
+START_TIMEOUT_S = 180
+LOG = "dask-workers.log"
+ENVIRONMENT = {
+    # By default, large arrays go back to the system when they are freed, and must be paged in again.
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    # Otherwise each short-lived thread leaves a heap of its own behind.
+    "MALLOC_ARENA_MAX": "1",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
+
+
+class LocalCluster:
+    """Listens on loopback with temporary TLS certificates, because whoever reaches a scheduler can run code on it."""
+
+    cluster: "SpecCluster"
+
+    def __init__(self, workers: LocalWorkers, log: Path) -> None:
+        self._workers, self._log, self._settings = workers, log, b""
+        self._reviving = threading.Lock()
+        self._processes = [self._spawn(index) for index in range(workers.count)]
+
+    def _spawn(self, index: int) -> subprocess.Popen[bytes]:
+        workers, threads = self._workers, str(self._workers.cores_each)
+        environment = ENVIRONMENT | dict(os.environ) | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+        if workers.one_gpu_each:
+            visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+            environment["CUDA_VISIBLE_DEVICES"] = visible[index] if visible else str(index)
+        command = [sys.executable, "-P", "-m", "ranpilot.runtime.worker_process", workers.tasks_module]
+        # In a session of its own, a worker does not get the terminal's Ctrl-C. The flow then stops it in order.
+        with self._log.open("ab") as log:
+            return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stderr=log, start_new_session=True)
+
+    def _configure(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin is not None
+        with suppress(BrokenPipeError):
+            process.stdin.write(self._settings)
+            process.stdin.flush()
+
+    def start(self) -> None:
+        """Start the scheduler, and wait until every worker has joined it."""
+        import dask.config
+        from distributed import Scheduler, SpecCluster
+        from distributed.security import Security
+
+        security = Security.temporary()
+        options = {"security": security, "protocol": "tls://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with dask.config.set({"distributed.scheduler.http.routes": []}):
+            scheduler = {"cls": Scheduler, "options": options | {"dashboard": False}}
+            self.cluster = SpecCluster({}, scheduler, security=security, silence_logs=logging.CRITICAL)
+        tls = {name: getattr(security, name) for name in ("tls_ca_file", "tls_worker_key", "tls_worker_cert")}
+        settings = {"scheduler": self.cluster.scheduler_address, "threads": self._workers.threads, "tls": tls}
+        self._settings = json.dumps(settings | {"path": list(map(str, sys.path))}).encode() + b"\n"
+        for process in self._processes:
+            self._configure(process)
+        give_up = time.monotonic() + START_TIMEOUT_S
+        while len(cast(Scheduler, self.cluster.scheduler).workers) < len(self._processes):
+            if time.monotonic() > give_up or any(process.poll() is not None for process in self._processes):
+                raise RanpilotError(f"a local Dask worker did not start; see {self._log}")
+            time.sleep(0.02)
+
+    def revive(self) -> None:
+        """Start a new process for each worker that has died."""
+        with self._reviving:
+            for index, process in enumerate(self._processes):
+                if process.poll() is not None:
+                    _stop(process)
+                    self._processes[index] = self._spawn(index)
+                    self._configure(self._processes[index])
+
+    def close(self) -> None:
+        for process in self._processes:
+            _stop(process)
+        if hasattr(self, "cluster"):
+            self.cluster.close()
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """A worker holds nothing that must be saved, so it is killed."""
+    process.kill()
+    with suppress(BrokenPipeError), process:
+        pass
 
 
 @contextmanager
-def _main_script_hidden() -> Iterator[None]:
-    """A spawned process runs its parent's script again, which would start a script with no `__main__` guard over.
-
-    Workers need nothing from it: what the script defines travels with the tasks.
-    """
-    main = vars(sys.modules["__main__"])
-    hidden: dict[str, object] = {name: main.pop(name) for name in ("__file__", "__spec__") if name in main}
-    main["__spec__"] = None
+def local_cluster(workers: LocalWorkers) -> Iterator[LocalCluster]:
+    """Start a cluster, and stop it on the way out. The workers load their libraries while this process loads Dask."""
+    log = home() / LOG
+    log.write_bytes(b"")
+    cluster = LocalCluster(workers, log)
     try:
-        yield
-    finally:
-        main.update(hidden)
-
-
-@dataclass(eq=False)
-class _WorkerStart(WorkerPlugin):
-    flow_module: str | None = None
-    warm_up: Callable[[], object] | None = None
-
-    def setup(self, worker: Worker) -> None:
-        # Searching the modules of Prefect and an engine for garbage would cost a second at the start and at the end.
-        gc.set_threshold(500_000)
-        atexit.register(gc.freeze)
-        if self.flow_module:
-            # Before any task is unpacked, since two threads that import one package can meet half way.
-            import_module(self.flow_module)
-        if self.warm_up:
-            worker.executor.submit(self.warm_up)
-
-
-_EARLY: ContextVar[dict[LocalWorkers, tuple[SpecCluster, ExitStack]]] = ContextVar("early_clusters")
-
-
-@contextmanager
-def started_early(head_start: HeadStart, flow_module: str) -> Iterator[None]:
-    """Start a cluster before the flow that will ask for it, so that its workers load while Prefect's server does."""
-    with ExitStack() as stack:
-        stack.callback(_EARLY.reset, _EARLY.set(early := {}))
-        own = stack.enter_context(ExitStack())
-        cluster = own.enter_context(_new_cluster(head_start.workers, _WorkerStart(flow_module, head_start.warm_up)))
-        early[head_start.workers] = cluster, own
-        yield
-
-
-@contextmanager
-def local_cluster(workers: LocalWorkers) -> Iterator[SpecCluster]:
-    """One that was started early with these workers, or else a new one. Either stops on the way out."""
-    cluster, stack = _EARLY.get({}).pop(workers, (None, ExitStack()))
-    with stack:
-        yield cluster or stack.enter_context(_new_cluster(workers, _WorkerStart()))
-
-
-@contextmanager
-def _new_cluster(workers: LocalWorkers, start: _WorkerStart) -> Iterator[SpecCluster]:
-    """On loopback, with throwaway TLS certificates: whoever can reach a scheduler can run code on it."""
-    security = Security.temporary()
-    shared = {"security": security, "protocol": "tls://", "host": "127.0.0.1"}
-    visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
-    nannies = {}
-    for index in range(workers.count):
-        gpu = {"CUDA_VISIBLE_DEVICES": visible[index] if visible else str(index)} if workers.one_gpu_each else {}
-        options = {"nthreads": workers.threads, "memory_limit": 0, "env": gpu, "silence_logs": logging.CRITICAL}
-        options |= {"dashboard_address": "127.0.0.1:0", "plugins": [start]}
-        nannies[index] = {"cls": Nanny, "options": shared | options}
-    config = {
-        "distributed.scheduler.http.routes": [],
-        "distributed.worker.http.routes": [],
-        "distributed.worker.profile.enabled": False,
-        # Both only feed Dask's dashboard, and each beat interrupts the threads that compute.
-        "distributed.admin.tick.interval": "1s",
-        "distributed.admin.system-monitor.interval": "5s",
-        "distributed.nanny.pre-spawn-environ": {
-            # Dask's default returns freed memory at once, so every large array would be paged in afresh.
-            "MALLOC_TRIM_THRESHOLD_": 1 << 28,
-            "MALLOC_MMAP_THRESHOLD_": 1 << 25,
-            # Otherwise each thread that comes and goes leaves a heap of its own behind.
-            "MALLOC_ARENA_MAX": 1,
-            "OMP_NUM_THREADS": workers.cores_each,
-            "MKL_NUM_THREADS": workers.cores_each,
-        },
-    }
-    scheduler = {"cls": Scheduler, "options": shared | {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    with dask.config.set(config), _main_script_hidden(), ExitStack() as stack:
-        # Workers inherit the blocked signal, so Ctrl-C reaches the flow alone and it stops them in order.
-        # Starting multiprocessing's tracker unblocks it, so that has to come first.
-        resource_tracker.ensure_running()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            cluster = stack.enter_context(
-                SpecCluster(nannies, scheduler, security=security, silence_logs=logging.CRITICAL)
-            )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        cluster.start()
         yield cluster
+    finally:
+        cluster.close()

@@ -1,5 +1,6 @@
 """One byte form for each piece of data, so that equal data has equal hashes."""
 
+import ast
 import gzip
 import hashlib
 import io
@@ -43,9 +44,20 @@ def deterministic_gzip(content: bytes) -> bytes:
     return buffer.getvalue()
 
 
+def without_prose(source: bytes) -> bytes:
+    """Return Python source without its comments, docstrings and layout, none of which changes what it computes."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = [
+                part for part in node.body if not (isinstance(part, ast.Expr) and isinstance(part.value, ast.Constant))
+            ]
+    return ast.unparse(tree).encode()
+
+
 def _source_hashes(folder: Traversable) -> dict[str, object]:
     return {
-        item.name: _source_hashes(item) if item.is_dir() else sha256(item.read_bytes())
+        item.name: _source_hashes(item) if item.is_dir() else sha256(without_prose(item.read_bytes()))
         for item in folder.iterdir()
         if item.name.endswith(".py") or (item / "__init__.py").is_file()
     }
@@ -53,5 +65,5 @@ def _source_hashes(folder: Traversable) -> dict[str, object]:
 
 @cache
 def code_digest(package: str) -> str:
-    """A digest of the Python source of a package and its subpackages, for cache keys."""
+    """Return a digest of the code of a package and its subpackages, for cache keys. Docstrings are not part of it."""
     return digest(_source_hashes(files(package)))

@@ -85,8 +85,7 @@ class Location:
     @property
     def fs(self) -> Any:
         protocol = "file" if self.is_local else self.url.partition("://")[0]
-        filesystem = fsspec.filesystem(protocol, **self.options)
-        return s3.retrying(filesystem) if protocol == "s3" else filesystem
+        return fsspec.filesystem(protocol, **self.options)
 
     @contextmanager
     def _failing_clearly(self, verb: str) -> Iterator[None]:

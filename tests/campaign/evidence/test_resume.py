@@ -3,10 +3,10 @@ import json
 import pytest
 
 from ranpilot.agent.settings import ModelSettings
-from ranpilot.campaign.evidence.verify import verify
 from ranpilot.errors import InputError, StorageError, VerificationError
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
+from ranpilot.worlds.registry import verify
 from support.campaigns import fill_disk_after, play, run_metrics, small_contract
 from support.hosted import Hosted
 
@@ -87,5 +87,5 @@ def test_an_upgraded_engine_continues_and_the_folder_names_the_one_that_simulate
         play(CONTRACT, tmp_path, ModelSettings(model="seeded"))
     (tmp_path / "engine.json").write_text(json.dumps(engine | {"link_code_sha256": "older"}))
     play(CONTRACT, tmp_path, ModelSettings(model="seeded"))
-    assert (verify(Location.of(tmp_path)).header.engine.link_code_sha256 == "older") == keeps_engine
+    assert (verify(Location.of(tmp_path)).adapter.files.engine.link_code_sha256 == "older") == keeps_engine
     assert run_metrics(tmp_path) == undisturbed

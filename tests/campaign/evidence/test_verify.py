@@ -1,21 +1,22 @@
 import gzip
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 
-from ranpilot.campaign.evidence.folder import expected_files
-from ranpilot.campaign.evidence.replay import Replay, check_replay
-from ranpilot.campaign.evidence.verify import verify
+from ranpilot.campaign.evidence.writer import expected_files
 from ranpilot.errors import InputError, VerificationError
 from ranpilot.link.engine import describe_engine
 from ranpilot.storage.digests import canonical_json, digest, readable_json
 from ranpilot.storage.location import Location
+from ranpilot.worlds.link.adapter import LinkAdapter
+from ranpilot.worlds.link.replay import LinkReplay
+from ranpilot.worlds.registry import verify
+from ranpilot.worlds.replay import check_replay
 from support.campaigns import play, reseal, small_contract, tables_of
 from support.commands import ranpilot
 
-FILES = [*expected_files(small_contract()), "manifest.json"]
+FILES = [*expected_files(LinkAdapter(small_contract())), "manifest.json"]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +105,7 @@ def other_request(found):
         (lambda found: first(found, "decision", "agent")["attempt"].update(reply=None), "reply"),
         (lambda found: first(found, "decision", "agent")["attempt"]["cost"].update(model_calls=2), "model_calls"),
         (lambda found: first(found, "run", "agent").update(action=OTHER), "action.power_budget"),
-        (lambda found: first(found, "run", "rule")["metrics"].update(predicted_bler=0.0), "record_sha256"),
+        (lambda found: first(found, "run", "rule")["metrics"].update(predicted_bler=0.0), "metrics.predicted_bler"),
         (lambda found: found[3]["observation"]["history"][0].update(predicted_bler=0.0), "observation.history.0"),
         (lambda found: found[1]["observation"].update(true_gain=1.0), "true_gain: unknown key"),
         (lambda found: found.insert(1, found.pop(2)), "line 2: kind"),
@@ -123,7 +124,7 @@ def test_altered_events_fail_even_with_matching_hashes(folder, change, message):
         ("summary.json", lambda data: data["arms"][1].update(rank=1), "summary.json: arms.1.rank"),
         ("summary.json", lambda data: data["arms"][0].update(mean_power_budget=1.0), "summary.json: arms.0.mean_power"),
         ("summary.json", lambda data: data.update(winner="agent"), "summary.json: winner"),
-        ("contract.json", lambda data: data["schedule"].update(episode_seeds=[1, 2]), "record_sha256"),
+        ("contract.json", lambda data: data["schedule"].update(episode_seeds=[1, 2]), "slot.seeds.channel"),
         ("contract.json", lambda data: data["objective"]["constraint"].update(threshold=0.9), "attempt.request"),
         ("policies.json", lambda data: data.update(fixed="Always best."), "attempt.request"),
         ("provider.json", lambda data: data["form"].update(call="text"), "attempt.request"),
@@ -165,8 +166,10 @@ def test_the_command_exits_1_on_a_failed_check_and_2_on_no_folder(folder):
 
 def replayed(folder, engine=None, drift=0.0):
     evidence = verify(Location.of(folder))
-    replay = Replay(evidence, engine or describe_engine("cpu"))
-    for slot, table in tables_of(evidence.header.contract, [slot for slots in evidence.slots for slot in slots]):
+    replay = LinkReplay(evidence, engine or describe_engine("cpu"))
+    for slot, table in tables_of(
+        evidence.header.contract, [slot for slots in evidence.adapter.slots for slot in slots]
+    ):
         moved = [
             item.replace(metrics=item.metrics.replace(predicted_bler=item.metrics.predicted_bler + drift))
             for item in table.outcomes
@@ -190,9 +193,10 @@ def test_replay_is_exact_here_tolerant_across_cpus_and_refused_across_engines(fo
 
 def test_replay_demands_no_equal_digits_of_a_gpu(folder):
     evidence = verify(Location.of(folder))
-    gpu = evidence.header.engine.replace(device="cuda")
-    on_gpu = replace(evidence, header=replace(evidence.header, engine=gpu))
-    assert Replay(on_gpu, gpu)._tolerance > 0 == Replay(evidence, evidence.header.engine)._tolerance
+    cpu = evidence.adapter.files.engine
+    assert LinkReplay(evidence, cpu)._tolerance == 0
+    evidence.adapter.files.engine = gpu = cpu.replace(device="cuda")
+    assert LinkReplay(evidence, gpu)._tolerance > 0
 
 
 def test_replay_finds_a_forged_outcome_that_verify_cannot(folder):

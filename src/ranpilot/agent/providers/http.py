@@ -14,8 +14,8 @@ from ranpilot.agent.providers.responses import RejectedOutputError, read_respons
 from ranpilot.agent.providers.transport import call_error, pooled_client, timeouts
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import suggest
-from ranpilot.network import check_key_route, redact
 from ranpilot.retrying import retry
+from ranpilot.urls import check_key_route, redact
 
 Send = Callable[[httpx2.Timeout], httpx2.Response]
 LIST_TIMEOUT_S = 10.0

@@ -113,7 +113,7 @@ class OpenAICompatibleProvider(HttpProvider):
             body["seed"] = request.seed
         if schema := request.text_schema:
             named = {"name": request.tool.name if request.tool else "answer", "schema": schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": named | {"strict": not form.plain_schema}}
+            body["response_format"] = {"type": "json_schema", "json_schema": named | {"strict": _is_strict(schema)}}
         if tools := wire_tools(request):
             # llama.cpp silently ignores a named choice, while "required" means the same everywhere.
             body |= {"tools": tools, "tool_choice": "required" if request.tool and form.call == "tool" else "auto"}
@@ -137,6 +137,11 @@ class OpenAICompatibleProvider(HttpProvider):
             raise TransientError("malformed_reply", "the reply is not a chat completion with one choice") from None
         is_refusal = choice.get("finish_reason") == "content_filter" or choice["message"].get("refusal")
         return reply if is_refusal else require_output(reply)
+
+
+def _is_strict(schema: dict[str, Any]) -> bool:
+    """Return whether a schema fits OpenAI's strict mode, in which every key is required and no other is allowed."""
+    return schema.get("additionalProperties") is False and set(schema.get("required", ())) == set(schema["properties"])
 
 
 def _token_counts(usage: dict[str, Any]) -> dict[str, int | None]:

@@ -7,8 +7,8 @@ import httpx2
 
 from ranpilot import __version__
 from ranpilot.agent.errors import CallError, ServerError, TransientError
-from ranpilot.network import is_loopback
 from ranpilot.retrying import is_transient
+from ranpilot.urls import is_loopback
 
 MAX_REPLY_BYTES = 1 << 20
 CONNECT_TIMEOUT_S = 10.0

@@ -57,8 +57,6 @@ def load(name: str, revision: str, device_name: str) -> Weights:
         import transformers
     except ImportError as error:
         raise InputError(f"{error.name} is not installed; in the checkout run: pip install '.[transformers]'") from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     source, pinned = str(Path(name).expanduser()), {"revision": revision, "trust_remote_code": False}
     try:
         device = torch.device(device_name)

@@ -1,13 +1,11 @@
 """A verified campaign as pandas frames."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from ranpilot.agent.attempts import Attempt
 from ranpilot.campaign.analysis.summary import Summary
-from ranpilot.campaign.evidence import folder as files
-from ranpilot.campaign.evidence.chain import Chain
 from ranpilot.campaign.evidence.events import Decision
 from ranpilot.campaign.evidence.verify import Evidence
 
@@ -15,11 +13,12 @@ _COUNTS = dict.fromkeys(["prompt_tokens", "completion_tokens", "reasoning_tokens
 
 
 def runs_frame(evidence: Evidence) -> pd.DataFrame:
+    """Return a row for each run."""
     return pd.DataFrame(row.columns() for row in evidence.rows).astype(_COUNTS)
 
 
 def arms_frame(summary: Summary) -> pd.DataFrame:
-    """An interval becomes two columns, such as `power_low` and `power_high`."""
+    """Return a row for each arm. An interval becomes two columns, such as `objective_low` and `objective_high`."""
     rows = []
     for arm in summary.arms:
         row: dict[str, Any] = {"name": arm.name, "rank": arm.rank}
@@ -29,34 +28,23 @@ def arms_frame(summary: Summary) -> pd.DataFrame:
             else:
                 row[name] = value
         rows.append(row)
-    return pd.DataFrame(rows).astype(
-        _COUNTS | {"rank": "Int64", "regret": float, "matched_regret": float, "gap_closed": float}
-    )
+    types = _COUNTS | {"rank": "Int64", "regret": "float64", "matched_regret": "float64", "gap_closed": "float64"}
+    return pd.DataFrame(rows).astype({name: kind for name, kind in types.items() if name in rows[0]})
 
 
-def decisions_of(evidence: Evidence) -> Iterator[Decision]:
-    with (evidence.folder / files.EVENTS).reader() as lines:
-        for _, event in Chain().read(lines, files.EVENTS, evidence.format):
-            if isinstance(event, Decision):
-                yield event
+def _place(decision: Decision) -> dict[str, Any]:
+    return {"run_id": decision.position.run_id, **vars(decision.position)}
 
 
-def _decision_row(decision: Decision) -> dict[str, Any]:
-    attempt, action = decision.attempt, decision.effective_action
+def _call_columns(attempt: Attempt) -> dict[str, Any]:
     request, reply = attempt.request, attempt.reply
     return {
-        "run_id": decision.position.run_id,
-        **vars(decision.position),
-        "observation": decision.observation.plain(),
         "request": request and "\n\n".join(message.content for message in request.messages),
         "reasoning": reply and reply.reasoning,
         "reply": reply and "\n".join(filter(None, [reply.text, *(call.arguments for call in reply.tool_calls)])),
         "status": attempt.status,
         "failure_class": attempt.failure_class,
         "detail": attempt.detail,
-        "fell_back": decision.fell_back,
-        "policy": action.policy,
-        "power_budget": action.power_budget,
         **attempt.cost.plain(),
         "retries": len(attempt.retries),
         "reasoning_tokens": reply and reply.reasoning_tokens,
@@ -64,20 +52,31 @@ def _decision_row(decision: Decision) -> dict[str, Any]:
 
 
 def decisions_frame(evidence: Evidence) -> pd.DataFrame:
-    return pd.DataFrame(map(_decision_row, decisions_of(evidence))).astype(_COUNTS)
-
-
-def outcomes_frame(evidence: Evidence) -> pd.DataFrame:
+    """Return a row for each decision, with its last model call."""
     return pd.DataFrame(
         {
-            "episode": item.slot.episode,
-            "decision": item.slot.decision,
-            **item.slot.public.plain(),
-            **item.slot.hidden.plain(),
-            **outcome.action.plain(),
-            **outcome.metrics.plain(),
+            **_place(decision),
+            "observation": decision.plain()["observation"],
+            "fell_back": decision.fell_back,
+            **decision.effective_action.plain(),
+            **_call_columns(decision.attempt),
         }
-        for episode in range(evidence.header.contract.episodes)
-        for item in files.read_outcomes(evidence.folder, episode, evidence.format)
-        for outcome in item.table.outcomes
+        for decision in evidence.decisions()
+    ).astype(_COUNTS)
+
+
+def calls_frame(evidence: Evidence) -> pd.DataFrame:
+    """Return a row for each call to the model."""
+    return pd.DataFrame(
+        {**_place(decision), "call": number, **_call_columns(attempt)}
+        for decision in evidence.decisions()
+        for number, attempt in enumerate(decision.attempts)
+        if attempt.request or attempt.reply
+    )
+
+
+def queries_frame(evidence: Evidence) -> pd.DataFrame:
+    """Return a row for each call to a tool that only reads."""
+    return pd.DataFrame(
+        _place(decision) | query.plain() for decision in evidence.decisions() for query in decision.queries
     )

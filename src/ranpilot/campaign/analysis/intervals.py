@@ -1,4 +1,4 @@
-"""Confidence intervals over episodes. Runs of one episode share a hidden gain, so the episode is the unit."""
+"""Confidence intervals over episodes. The runs of one episode are not independent, so the episode is the unit."""
 
 import math
 from collections.abc import Sequence
@@ -9,17 +9,19 @@ CONFIDENCE = 0.95
 
 
 class Interval(Record):
+    """An estimate with the ends of its confidence interval."""
+
     mean: float
     low: float | None
     high: float | None
-    """Both ends are null with a single episode."""
+    """Both ends are null if there is only one episode."""
 
     def covers(self, value: float) -> bool:
         return self.low is None or self.high is None or self.low <= value <= self.high
 
 
 def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
-    """Student's t interval for the mean."""
+    """Return Student's t interval for the mean of the values."""
     from scipy.special import stdtrit
 
     count = len(values)
@@ -32,15 +34,13 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> In
 
 
 def paired_interval(first: Sequence[float], second: Sequence[float]) -> Interval:
-    """For the mean of `first - second`, taken episode by episode."""
+    """Return the interval for the mean of `first - second`, taken episode by episode."""
     return mean_interval([a - b for a, b in zip(first, second, strict=True)])
 
 
 def binomial_interval(errors: int, trials: int) -> Interval:
-    """Wilson's."""
-    from scipy.special import ndtri
+    """Return Wilson's interval for an error rate."""
+    from scipy.stats import binomtest
 
-    z = float(ndtri((1 + CONFIDENCE) / 2))
-    middle = (errors + z**2 / 2) / (trials + z**2)
-    half = z * math.sqrt(errors * (trials - errors) / trials + z**2 / 4) / (trials + z**2)
-    return Interval(mean=errors / trials, low=round(middle - half, 12) + 0.0, high=round(middle + half, 12))
+    low, high = binomtest(errors, trials).proportion_ci(CONFIDENCE, "wilson")
+    return Interval(mean=errors / trials, low=round(float(low), 12) + 0.0, high=round(float(high), 12))

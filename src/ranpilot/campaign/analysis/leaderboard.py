@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ranpilot.agent.attempts import total_tokens
 from ranpilot.campaign.analysis.compare import require_paired
 from ranpilot.campaign.analysis.intervals import CONFIDENCE, Interval, mean_interval
-from ranpilot.campaign.analysis.references import choices, decision_costs
 from ranpilot.campaign.analysis.rows import rows_by_arm
 from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.evidence.verify import Evidence
@@ -27,7 +26,7 @@ class Standing(Record):
     matched_regret: float | None
     gap_closed: float | None
     objective_value: float
-    constraint_value: float
+    constraint_value: float | None
     feasible: bool
     fallback_rate: float
     tokens: int | None
@@ -56,16 +55,14 @@ class Leaderboard(Record):
     """By folder, why a campaign did not finish or got no reply."""
 
 
-def _chosen(evidence: Evidence) -> NDArray[np.intp]:
-    return choices(evidence.landscape, rows_by_arm(evidence.rows)[AGENT])
+def _share_changed(first: Evidence, second: Evidence) -> float:
+    """Return the share of the decisions that both campaigns reached in which their actions differ."""
+    ours, theirs = ({row.run_id: row.action for row in rows_by_arm(item.rows)[AGENT]} for item in (first, second))
+    return _mean([action != theirs[run_id] for run_id, action in ours.items() if run_id in theirs])
 
 
 def _scores(evidence: Evidence) -> NDArray[np.float64]:
-    """By episode."""
-    objective, landscape = evidence.summary.objective, evidence.landscape
-    return np.asarray(
-        np.take_along_axis(decision_costs(objective, landscape), _chosen(evidence), axis=2).mean(axis=(1, 2))
-    )
+    return np.array(evidence.adapter.episode_costs(rows_by_arm(evidence.rows)[AGENT]))
 
 
 def _repeats(variants: Mapping[str, Evidence]) -> list[Evidence]:
@@ -89,17 +86,17 @@ def _standing(name: str, variants: Mapping[str, Evidence], scores: NDArray[np.fl
         name=name,
         repeats=len(repeats),
         cost=mean_interval(scores.tolist()),
-        matched_regret=_mean_of_all([arm.matched_regret for arm in arms]),
-        gap_closed=_mean_of_all([arm.gap_closed for arm in arms]),
+        matched_regret=_mean_of_all([getattr(arm, "matched_regret", None) for arm in arms]),
+        gap_closed=_mean_of_all([getattr(arm, "gap_closed", None) for arm in arms]),
         objective_value=_mean([arm.objective_value for arm in arms]),
-        constraint_value=_mean([arm.constraint_value for arm in arms]),
+        constraint_value=_mean_of_all([arm.constraint_value for arm in arms]),
         feasible=all(arm.feasible for arm in arms),
         fallback_rate=_mean([arm.fallback_rate for arm in arms]),
         tokens=total_tokens(count for arm in arms for count in (arm.prompt_tokens, arm.completion_tokens)),
         mean_latency_s=_mean([arm.mean_latency_s for arm in arms]),
         against_blind=against_blind,
         beats_blind=(against_blind.mean < 0 and not against_blind.covers(0)) if against_blind else None,
-        changed_by_order=float((_chosen(repeats[0]) != _chosen(reverse)).mean()) if reverse else None,
+        changed_by_order=_share_changed(repeats[0], reverse) if reverse else None,
     )
 
 

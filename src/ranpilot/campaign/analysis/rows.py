@@ -1,24 +1,24 @@
-"""One row for each decision and its run: all that the analysis reads of the events."""
+"""One row for each decision and its run, which is all that the analysis reads of the events."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
-from ranpilot.campaign.outcome_tables import METRICS
-from ranpilot.campaign.slots import Position, Slot
-from ranpilot.link.outcomes import Action
+from ranpilot.agent.attempts import total_tokens
+from ranpilot.campaign.evidence.events import Decision, Position, Run
 from ranpilot.storage.tabular import to_csv
 
 
 @dataclass(frozen=True, slots=True)
 class RunRow:
+    """One run with the verdict on its decision. The costs are sums over the decision's calls."""
+
     arm: str
-    slot: Slot
-    policy: str
-    values: tuple[float, ...]
-    """In the order of `METRICS`."""
-    relative_power_error: float
-    negative_power: float
+    episode: int
+    decision: int
+    action: Any
+    metrics: Mapping[str, float]
     status: str
     failure_class: str | None
     failure_detail: str | None
@@ -30,31 +30,38 @@ class RunRow:
     completion_tokens: int | None
     reasoning_tokens: int | None
 
-    @property
-    def action(self) -> Action:
-        return Action(policy=self.policy, power_budget=self.values[0])
+    @classmethod
+    def of(cls, decision: Decision, run: Run, metrics: Mapping[str, float], **more: Any) -> Self:
+        attempts, last = decision.attempts, decision.attempt
+        return cls(
+            **vars(decision.position),
+            action=run.action,
+            metrics=metrics,
+            status=last.status,
+            failure_class=last.failure_class,
+            failure_detail=last.detail,
+            latency_s=math.fsum(item.cost.latency_s for item in attempts),
+            model_calls=sum(item.cost.model_calls for item in attempts),
+            tool_calls=sum(item.cost.tool_calls for item in attempts),
+            retries=sum(len(item.retries) for item in attempts),
+            prompt_tokens=total_tokens(item.cost.prompt_tokens for item in attempts),
+            completion_tokens=total_tokens(item.cost.completion_tokens for item in attempts),
+            reasoning_tokens=total_tokens(item.reply.reasoning_tokens for item in attempts if item.reply),
+            **more,
+        )
 
     @property
     def run_id(self) -> str:
-        return Position(self.arm, self.slot.episode, self.slot.decision).run_id
+        return Position(self.arm, self.episode, self.decision).run_id
+
+    def world_columns(self) -> dict[str, object]:
+        """Return the columns that describe the action and its result."""
+        return {"action": str(self.action), **dict(sorted(self.metrics.items()))}
 
     def columns(self) -> dict[str, object]:
-        slot = self.slot
-        return {
-            "run_id": self.run_id,
-            "arm": self.arm,
-            "episode": slot.episode,
-            "decision": slot.decision,
-            "noise_variance": slot.public.noise_variance,
-            "speed_kmh": slot.public.speed_kmh,
-            "path_gain_db": slot.hidden.path_gain_db,
-            "policy": self.policy,
-            **{name: value for name, value in zip(METRICS, self.values, strict=True) if not math.isnan(value)},
-            **(
-                {"notice_kind": slot.notice_kind, "announced_shift_db": slot.announced_shift_db}
-                if slot.notice_kind
-                else {}
-            ),
+        """Return the row of `runs.csv`."""
+        place = {"run_id": self.run_id, "arm": self.arm, "episode": self.episode, "decision": self.decision}
+        verdict = {
             "fell_back": self.status != "accepted",
             "status": self.status,
             "failure_class": self.failure_class,
@@ -63,9 +70,14 @@ class RunRow:
             "completion_tokens": self.completion_tokens,
             "reasoning_tokens": self.reasoning_tokens,
         }
+        own = {
+            f"world_{name}" if name in place | verdict else name: value for name, value in self.world_columns().items()
+        }
+        return place | own | verdict
 
 
 def rows_by_arm(rows: Sequence[RunRow]) -> dict[str, list[RunRow]]:
+    """Group rows by their arm, keeping their order."""
     arms: dict[str, list[RunRow]] = {}
     for row in rows:
         arms.setdefault(row.arm, []).append(row)
@@ -73,7 +85,9 @@ def rows_by_arm(rows: Sequence[RunRow]) -> dict[str, list[RunRow]]:
 
 
 def runs_csv(rows: Sequence[RunRow], columns: Sequence[str] | None = None) -> bytes:
-    """By default with every column."""
-    present = rows[0].columns()
+    """Return `runs.csv`. An older format gives the columns that it had."""
+    present = dict.fromkeys(
+        name for row in {tuple(row.metrics): row for row in rows}.values() for name in row.columns()
+    )
     names = [name for name in columns or present if name in present]
-    return to_csv(names, ([values[name] for name in names] for values in map(RunRow.columns, rows)))
+    return to_csv(names, ([values.get(name) for name in names] for values in map(RunRow.columns, rows)))

@@ -1,4 +1,4 @@
-"""Evidence format 1, frozen. Never edit what it holds.
+"""Evidence format 1, as released in 0.1.0. Never change what it holds.
 
 Its hashes cover exactly these fields of each record, whatever today's classes have gained since. Records are named by
 their class. Should a class or a field be renamed, follow it here, and leave the stored names as they are.
@@ -13,7 +13,7 @@ _PERFORMANCE = (
 )
 FIELDS = {
     # contract.json
-    "Contract": "name link contexts objective actions observation limits fallback schedule comparators",
+    "LinkContract": "name link contexts objective actions observation limits fallback schedule comparators",
     "LinkSettings": (
         "carrier_frequency_hz subcarrier_spacing_hz speed_kmh fft_size noise_variance csi_history_length "
         "csi_age_symbols csi_estimation_snr_db allocation_states blocklength rate_bps_hz csi_gain_shrinkage "
@@ -22,13 +22,13 @@ FIELDS = {
     "Contexts": "public hidden",
     "PublicContexts": "noise_variance speed_kmh",
     "HiddenContexts": "path_gain_std_db path_gain_correlation",
-    "Objective": "metric aggregation direction constraint tie_break",
+    "LinkObjective": "metric aggregation direction constraint tie_break",
     "Constraint": "metric aggregation operator threshold",
     "Goal": "metric aggregation direction",
     "Actions": "policies power_budgets custom_policies",
     "Action": "policy power_budget",
     "ObservationSettings": "history_window",
-    "Limits": "decision_timeout_s model_calls tool_calls output_tokens temperature",
+    "DecisionLimits": "decision_timeout_s model_calls tool_calls output_tokens temperature",
     "Schedule": "episode_seeds decisions",
     "Comparator": "name supervisor params",
     # provider.json and engine.json
@@ -41,8 +41,10 @@ FIELDS = {
     "Engine": "name device processor versions link_code_sha256",
     # events.jsonl
     "Started": "kind format_version files",
-    "Decision": f"{_STEP} observation request_sha256 attempt reply_sha256 requested_action fell_back effective_action",
-    "Run": f"{_STEP} run_id action metrics observed_csi record_sha256",
+    "LinkDecision": (
+        f"{_STEP} observation request_sha256 attempt reply_sha256 requested_action fell_back effective_action"
+    ),
+    "LinkRun": f"{_STEP} run_id action metrics observed_csi record_sha256",
     "Finished": "kind summary_sha256",
     "Observation": "timestamp episode decision available_after_run next_run history observed_csi",
     "NextRun": (
@@ -54,7 +56,7 @@ FIELDS = {
     "ToolCall": "name arguments",
     "Cost": "latency_s model_calls tool_calls prompt_tokens completion_tokens",
     "Message": "role content",
-    "Tool": "name description parameters",
+    "ToolSpec": "name description parameters",
     # outcomes/ and runs/
     "SlotOutcomes": "slot table",
     "Slot": "episode decision seeds public hidden",
@@ -62,7 +64,7 @@ FIELDS = {
     "PublicContext": "noise_variance speed_kmh",
     "HiddenContext": "path_gain_db",
     "OutcomeTable": "outcomes observed_csi csi_quality",
-    "Outcome": "action metrics",
+    "ActionResult": "action metrics",
     "Metrics": (
         "predicted_bler expected_goodput_bps_hz p5_goodput_bps_hz mean_capacity_bps_hz max_power_error "
         "max_relative_power_error max_negative_power"
@@ -73,27 +75,26 @@ FIELDS = {
     ),
     "CsiQuality": "gain_correlation nmse",
     # summary.json and manifest.json
-    "Summary": (
+    "LinkSummary": (
         "contract objective episodes runs confidence arms hindsight_optimum best_constant always_failing comparisons"
     ),
-    "ArmSummary": (
+    "LinkArmSummary": (
         f"{_PERFORMANCE} name rank runs constraint_violations max_relative_power_error max_negative_power "
         "fallback_rate fallbacks invalid_actions truncated_replies timeouts server_errors failure_classes model_calls "
         "tool_calls prompt_tokens completion_tokens mean_latency_s max_latency_s"
     ),
     "ConstantReference": f"{_PERFORMANCE} action",
-    "Comparison": "arm against power_difference bler_difference distinguishable",
+    "LinkDifference": "arm against power_difference bler_difference distinguishable",
     "Interval": "mean low high",
     "Manifest": "format_version files",
 }
 CONSTANTS: dict[str, dict[str, Any]] = {
-    "Contract": {"format_version": 1},
-    "Summary": {"format_version": 1},
+    "LinkContract": {"format_version": 1},
+    "LinkSummary": {"format_version": 1},
     "Message": {"tool_call": None},
 }
-"""Stored fields that had one value, and that today's records lack or give another."""
+"""Stored fields that always had the same value, which today's records lack or give another value."""
 
-HEADER_FILES = ("contract.json", "prompt.md", "provider.json", "engine.json")
 CSV_COLUMNS = (
     *("run_id", "arm", "episode", "decision", "noise_variance", "speed_kmh", "path_gain_db", "policy", "power_budget"),
     *("predicted_bler", "expected_goodput_bps_hz", "p5_goodput_bps_hz", "mean_capacity_bps_hz", "fell_back", "status"),
@@ -113,4 +114,4 @@ POLICIES = {
         "Water-filling on the gains that a Wiener filter expects at transmission; it adapts to the speed."
     ),
 }
-"""What its prompts said of each policy. It stored neither these nor the requests."""
+"""What its prompts said about each policy. The format stored neither these texts nor the requests."""

@@ -10,12 +10,12 @@ from ranpilot.campaign.evidence import format_1
 _INTERVALS = "objective_interval constraint_interval"
 _ADDED = {
     # contract.json
-    "Contract": "advisor",
+    "LinkContract": "advisor",
     "LinkSettings": "bits_per_symbol decoder_iterations",
     "Contexts": "notices",
     "NoticeSettings": "event_share sites sectors bands procedures wordings training_wordings",
     "Wordings": "loss gain ratio procedure cancel postpone correct instruction where run span after",
-    "Limits": "reasoning_tokens reasoning_timeout_s",
+    "DecisionLimits": "reasoning_tokens reasoning_timeout_s",
     # provider.json
     "ProviderRecord": "form concurrency carried_over",
     "ModelSettings": "call thinks concurrency max_wait_s seed",
@@ -42,17 +42,16 @@ _ADDED = {
     "DecodedRuns": "slots",
     "Decoded": "action errors codewords",
     # summary.json
-    "ArmSummary": (
+    "LinkArmSummary": (
         f"{_INTERVALS} main_failure reasoning_tokens is_reference matched_regret matched_regret_interval gap_closed "
         "gap_closed_interval mean_estimated_bler measured_bler measured_bler_interval"
     ),
     "ConstantReference": _INTERVALS,
-    "Comparison": "objective_difference constraint_difference",
+    "LinkDifference": "objective_difference constraint_difference",
 }
 FIELDS = {name: f"{format_1.FIELDS.get(name, '')} {_ADDED.get(name, '')}" for name in format_1.FIELDS | _ADDED}
-CONSTANTS: dict[str, dict[str, Any]] = {"Contract": {"format_version": 2}, "Summary": {"format_version": 2}}
+CONSTANTS: dict[str, dict[str, Any]] = {"LinkContract": {"format_version": 2}, "LinkSummary": {"format_version": 2}}
 
-HEADER_FILES = ("contract.json", "prompt.md", "policies.json", "provider.json", "engine.json")
 CSV_COLUMNS = (
     *("run_id", "arm", "episode", "decision", "noise_variance", "speed_kmh", "path_gain_db", "policy", "power_budget"),
     *("predicted_bler", "expected_goodput_bps_hz", "p5_goodput_bps_hz", "mean_capacity_bps_hz", "estimated_bler"),

@@ -10,11 +10,7 @@ from pydantic import ValidationError
 from ranpilot.agent.messages import Request
 from ranpilot.campaign.evidence import format_1, format_2
 from ranpilot.campaign.evidence.differences import MISSING, differences
-from ranpilot.campaign.slots import Slot
 from ranpilot.errors import VerificationError
-from ranpilot.link.metrics import Metrics
-from ranpilot.link.outcomes import Action
-from ranpilot.link.settings import LinkSettings
 from ranpilot.records import Record, explain
 from ranpilot.storage.digests import digest
 
@@ -22,6 +18,7 @@ R = TypeVar("R", bound=Record)
 
 
 def read_json(content: bytes, place: str) -> Any:
+    """Parse stored JSON. Raise VerificationError, naming the place, if it is none."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError):
@@ -30,15 +27,16 @@ def read_json(content: bytes, place: str) -> Any:
 
 @dataclass(frozen=True)
 class Format:
+    """One version of the evidence format."""
+
     version: int
-    header_files: tuple[str, ...]
     csv_columns: tuple[str, ...] | None = None
     fields: Mapping[str, str] | None = None
-    """Each record's stored fields. The format that is being written has no list: it stores all of today's."""
+    """The stored fields of each class of record. The current format has no list, since it stores them all."""
     constants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def dump(self, value: Any) -> Any:
-        """Today's record as the JSON data that this format holds for it."""
+        """Return a record as the JSON data that this format stores for it."""
         if isinstance(value, list):
             return [self.dump(item) for item in value]
         if isinstance(value, dict):
@@ -60,11 +58,19 @@ class Format:
             record = model.model_validate(data)
         except ValidationError as error:
             raise VerificationError(place, explain(error)) from None
-        if self.fields is not None and data != (expected := self.dump(record)):
+        self.require_known_fields(data, record, place)
+        return record
+
+    def require_known_fields(self, data: object, record: Record, place: str) -> None:
+        """Raise VerificationError if the data that a record was read from has a field that this format lacks."""
+        if self.fields is None:
+            return
+        if type(record).__name__ not in self.fields:
+            raise VerificationError(place, f"is not of format {self.version}")
+        if data != (expected := self.dump(record)):
             for difference in differences(data, expected):
                 if not difference.endswith(MISSING):
                     raise VerificationError(place, difference)
-        return record
 
     def read(self, model: type[R], content: bytes, place: str) -> R:
         return self.load(model, read_json(content, place), place)
@@ -73,27 +79,11 @@ class Format:
         return digest(self.dump(record))
 
     def request_digest(self, request: Request) -> str:
-        """Format 1 hashed the messages and the tool, before they were put in the server's form."""
+        """Return a request's digest. Format 1 hashed the messages and the tool, before they were put in a form."""
         return digest(self.dump([request.messages, request.tool]) if self.version == 1 else self.dump(request))
 
-    def run_record(
-        self, run_id: str, slot: Slot, base: LinkSettings, action: Action, metrics: Metrics
-    ) -> dict[str, object]:
-        """All that it takes to simulate one run again, and its result."""
-        link, measured = self.dump(slot.link(base)), self.dump(metrics)
-        return {
-            "run_id": run_id,
-            "seeds": self.dump(slot.seeds),
-            "hidden": self.dump(slot.hidden),
-            "link": link,
-            "link_sha256": digest(link),
-            "action": self.dump(action),
-            "metrics": measured,
-            "metrics_sha256": digest(measured),
-        }
 
-
-FORMAT_1 = Format(1, format_1.HEADER_FILES, format_1.CSV_COLUMNS, format_1.FIELDS, format_1.CONSTANTS)
-FORMAT_2 = Format(2, format_2.HEADER_FILES, format_2.CSV_COLUMNS, format_2.FIELDS, format_2.CONSTANTS)
-CURRENT = Format(3, FORMAT_2.header_files)
+FORMAT_1 = Format(1, format_1.CSV_COLUMNS, format_1.FIELDS, format_1.CONSTANTS)
+FORMAT_2 = Format(2, format_2.CSV_COLUMNS, format_2.FIELDS, format_2.CONSTANTS)
+CURRENT = Format(3)
 FORMATS = {item.version: item for item in (FORMAT_1, FORMAT_2, CURRENT)}

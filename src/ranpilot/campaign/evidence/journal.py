@@ -35,8 +35,10 @@ class _TrackFiles:
 
 
 class Journal:
+    """Writes the events of a running campaign."""
+
     def __init__(self, folder: Location, ledger: Ledger) -> None:
-        """Apply what the folder holds to the ledger."""
+        """Check the events that the folder already holds, and add them to the ledger."""
         self._folder, self._ledger, arms = folder, ledger, ledger.contract.arms
         self._costly_arms = {AGENT} | {item.name for item in ledger.contract.comparators if item.is_custom}
         self._tracks = {
@@ -52,19 +54,24 @@ class Journal:
             name = segment[0]
             if (item := by_prefix.get(segment[1])) is None:
                 raise VerificationError(f"{folder}/{name}", "belongs to no episode and arm of the contract")
-            for place, event in item.chain.read((folder / name).read().splitlines(), f"{folder}/{name}"):
+            for place, event in item.chain.read(
+                (folder / name).read().splitlines(), f"{folder}/{name}", ledger.adapter
+            ):
                 item.track.apply(event, place)
             item.saved.append(name)
 
-    def record(self, event: Decision | Run) -> None:
-        """A model's or a user's decision is saved before it is used. All else can be worked out again, so it waits."""
+    def save(self, event: Decision | Run) -> None:
+        """Store an event that its track has just taken.
+
+        A decision of a model or of a user's code is written at once. Other events can be worked out again, so they
+        are written with the next such decision or at the end of the episode.
+        """
         item = self._tracks[event.episode, event.arm]
-        item.track.apply(event, "the new event")
         item.unsaved.append(item.chain.extend(event.plain()))
         if item.track.position is None or (isinstance(event, Decision) and event.arm in self._costly_arms):
-            self._save(item)
+            self._write(item)
 
-    def _save(self, item: _TrackFiles) -> None:
+    def _write(self, item: _TrackFiles) -> None:
         name, content = f"{files.SEGMENTS}/{item.prefix}-{len(item.saved):04d}.jsonl", b"".join(item.unsaved)
         try:
             (self._folder / name).write(content, exclusive=True)

@@ -1,42 +1,42 @@
-"""The one fold over events. The running campaign, resume and verify all advance through it."""
+"""The state of every arm's episodes. A running campaign, a continued one, `verify` and `replay` all advance it."""
+
+from collections.abc import Sequence
+from typing import Any
 
 from ranpilot.agent.attempts import FAILURE_STATUS
 from ranpilot.agent.errors import CallError
-from ranpilot.agent.judge import judged
-from ranpilot.agent.messages import Request
+from ranpilot.campaign.adapter import WorldAdapter
 from ranpilot.campaign.analysis.rows import RunRow
-from ranpilot.campaign.brief import Brief
 from ranpilot.campaign.contract import AGENT
+from ranpilot.campaign.dialogue import Choice, DecisionDialogue
 from ranpilot.campaign.evidence.differences import require_same
-from ranpilot.campaign.evidence.events import Decision, Event, Finished, Run, Started
-from ranpilot.campaign.evidence.formats import CURRENT, FORMAT_1, Format
+from ranpilot.campaign.evidence.events import Decision, Event, Finished, Position, Run, Started
+from ranpilot.campaign.evidence.formats import CURRENT, Format
 from ranpilot.campaign.evidence.header import Header
-from ranpilot.campaign.observation import ADVISED_SHIFTS_DB, Advice, Observation, PastRun, observe
-from ranpilot.campaign.outcome_tables import METRICS, metric_value
-from ranpilot.campaign.prompt import build_request, read_action
-from ranpilot.campaign.slots import Position, Slot, plan_slots
-from ranpilot.campaign.supervisors import recipe
-from ranpilot.campaign.supervisors.simple import Rule, Static
-from ranpilot.errors import VerificationError
-from ranpilot.link.metrics import Metrics
-from ranpilot.link.outcomes import Action
-from ranpilot.storage.digests import digest
-
-DEADLINE_GRACE_S = 1.0
+from ranpilot.campaign.evidence.recorded import RecordedCalls, check_code_decision, check_queries, recorded_tools
+from ranpilot.campaign.world import Tool, World, is_over
+from ranpilot.errors import InputError, VerificationError
 
 
 class Ledger:
-    """A campaign's tracks. They are played side by side, and stored in one order: by episode, then by arm."""
+    """All tracks of a campaign. They are played side by side, and stored by episode and then by arm.
 
-    def __init__(self, header: Header, stored_as: Format = CURRENT) -> None:
+    Args:
+        header: The campaign's fixed terms.
+        adapter: Its world. If that gives a `World`, each observation and each step is held against it.
+        stored_as: The format of the events.
+        tolerance: If given, recorded queries are run again too, and numbers may differ by this much.
+    """
+
+    def __init__(
+        self, header: Header, adapter: WorldAdapter[Any], stored_as: Format = CURRENT, tolerance: float | None = None
+    ) -> None:
         contract = self.contract = header.contract
-        self.header, self.format = header, stored_as
-        self.slots, self.brief = plan_slots(contract), Brief.of(contract)
+        self.header, self.adapter, self.format, self.tolerance = header, adapter, stored_as, tolerance
+        self.world = adapter.world()
         self.tracks = {
             (episode, arm): Track(self, episode, arm) for episode in range(contract.episodes) for arm in contract.arms
         }
-        plain = (item for item in contract.comparators if item.supervisor in ("static", "rule"))
-        self.recipes = {item.name: recipe(item) for item in plain}
         self.started: Started | None = None
         self.finished: Finished | None = None
         self._in_order = iter(self.tracks.values())
@@ -48,18 +48,11 @@ class Ledger:
 
     @property
     def deadline_s(self) -> float:
+        """The time for one decision, with the allowance of a model that reasons."""
         return self.contract.limits.decision_timeout_s + self.header.provider.form.reasoning_timeout_s
 
-    def question(self, observation: Observation) -> Request:
-        """The model's request, before it is put in its server's form."""
-        return build_request(self.header.prompt, self.header.policies, self.brief, self.contract.limits, observation)
-
-    def run_record(self, position: Position, action: Action, metrics: Metrics) -> dict[str, object]:
-        slot = self.slots[position.episode][position.decision]
-        return self.format.run_record(position.run_id, slot, self.contract.link, action, metrics)
-
     def apply(self, event: Event, place: str) -> None:
-        """Take the next event of a whole chain, and refuse one that is out of its place."""
+        """Check and add the next event of a whole chain. `place` names it in an error."""
         if self.finished:
             raise VerificationError(place, "an event follows the campaign's end")
         if self.started and self._due:
@@ -76,135 +69,141 @@ class Ledger:
 
 
 class Track:
-    """One arm's episode. `apply` refuses an event that the contract does not lead to."""
+    """One arm's episode, with the world's state in it."""
 
     def __init__(self, ledger: Ledger, episode: int, arm: str) -> None:
         self.ledger, self.episode, self.arm = ledger, episode, arm
         self.rows: list[RunRow] = []
         self.pending: Decision | None = None
-        """A decision whose run has not been recorded."""
-        self.seen: list[Observation] = []
-        """Its observations so far, until it ends."""
-        self._past: list[PastRun] = []
+        """A decision whose run has not been recorded yet."""
+        self.seen: list[tuple[Any, Decision]] = []
+        """Each observation so far with its decision, until the episode ends."""
+        self.last_step: Run | None = None
+        """In a replay, what the world did at the last run."""
+        self._is_over = False
+        self._state: list[Any] = []
+        self._tools: Sequence[Tool] | None = None
+        self._previous: Choice | None = None
 
     @property
     def position(self) -> Position | None:
-        """The next run to be made, or None after the last."""
-        is_over = len(self.rows) == self.ledger.contract.schedule.decisions
-        return None if is_over else Position(self.arm, self.episode, len(self.rows))
+        """The position of the next run, or None after the last."""
+        return None if self._is_over else self.next_position
 
     @property
-    def slot(self) -> Slot:
-        """Of the next run."""
-        return self.ledger.slots[self.episode][len(self.rows)]
+    def next_position(self) -> Position:
+        return Position(self.arm, self.episode, len(self.rows))
 
-    def observation(self, position: Position, timestamp: str) -> Observation:
-        return observe(self.ledger.contract, position, self.slot.public, self._past, timestamp, self.slot.notices)
+    def _world_and_state(self) -> tuple[World[Any, Any, Any], Any]:
+        world = self.ledger.world
+        assert world is not None
+        self._state = self._state or [world.reset(self.ledger.contract.schedule.episode_seeds[self.episode])]
+        return world, self._state[0]
+
+    def observe(self, recorded: Any = None) -> Any:
+        """Return the observation for the next decision."""
+        world, state = self._world_and_state()
+        return self.ledger.adapter.present(world.observe(state), self.next_position, recorded)
+
+    def tools(self) -> Sequence[Tool]:
+        """Return the tools for the next decision."""
+        if self._tools is None:
+            world, state = self._world_and_state()
+            self._tools = list(world.tools(state))
+        return self._tools
+
+    def dialogue(self, observation: Any, tools: Sequence[Tool]) -> DecisionDialogue:
+        """Return the model's dialogue for the next decision, on a stored observation."""
+        ledger = self.ledger
+        return DecisionDialogue(
+            ledger.adapter, ledger.header.prompt, self.next_position, observation, tools, self._previous
+        )
+
+    def step(self) -> Run:
+        """Apply the pending decision to the world, and return the event for that."""
+        (world, state), adapter, decision = self._world_and_state(), self.ledger.adapter, self.pending
+        assert decision is not None
+        try:
+            action = adapter.parse_action(decision, self.tools())
+        except CallError as error:
+            problem = f"{decision.effective_action} is not legal at {decision.position.run_id} ({error})"
+            raise InputError(f"{problem}; the fallback must be legal in every state") from None
+        self._state[0], metrics = world.step(state, action)
+        return adapter.run_event(decision, metrics, self._state[0], is_over(world, self._state[0]))
+
+    def add_decision(self, decision: Decision, observation: Any, choice: Choice | None) -> None:
+        """Add a decision that was just made, or that has been checked."""
+        self.pending, self._previous = decision, choice if self.ledger.contract.limits.memory else None
+        self.seen.append((observation, decision))
+
+    def add_run(self, run: Run) -> None:
+        """Add the run of the pending decision."""
+        assert self.pending is not None
+        self.rows.append(self.ledger.adapter.row(self.pending, run))
+        self.pending = self._tools = None
+        if run.ends_episode or len(self.rows) == self.ledger.contract.schedule.decisions:
+            self._is_over, self._state, self._previous, self.seen = True, [], None, []
 
     def apply(self, event: Event, place: str) -> None:
+        """Check and add a recorded event. Raise VerificationError if the contract does not lead to it."""
         if (position := self.position) is None:
             raise VerificationError(place, "an event follows the episode's end")
         require_same(place, "kind", event.kind, "run" if self.pending else "decision")
         if isinstance(event, Decision | Run):
             require_same(place, "", vars(event.position), vars(position))
         if isinstance(event, Decision):
-            self._decide(event, f"{place} ({position.run_id})")
+            self._apply_decision(event, f"{place} ({position.run_id})")
         elif isinstance(event, Run) and self.pending:
-            self._run(event, self.pending, f"{place} ({position.run_id})")
+            self._apply_run(event, self.pending, f"{place} ({position.run_id})")
 
-    def _decide(self, event: Decision, place: str) -> None:
-        ledger, attempt, requested = self.ledger, event.attempt, event.requested_action
-        rebuilt = self.observation(event.position, event.observation.timestamp)
-        if event.arm == AGENT and ledger.contract.advisor:
-            rebuilt = rebuilt.replace(advice=self._checked_advice(event.observation.advice, place))
-        require_same(place, "observation", event.observation, rebuilt)
-        status = FAILURE_STATUS.get(attempt.failure_class) if attempt.failure_class else "accepted"
-        require_same(place, "attempt.status", attempt.status, status)
+    def _apply_decision(self, event: Decision, place: str) -> None:
+        ledger, adapter, attempt = self.ledger, self.ledger.adapter, event.attempt
+        observation, tools = event.observation, None
+        if ledger.world is not None:
+            try:
+                observation, tools = self.observe(event.observation), self.tools()
+            except ValueError as error:
+                raise VerificationError(place, f"observation: {error}") from None
+            expected = adapter.stored_observation(observation)
+            require_same(place, "observation", event.observation, expected, ledger.tolerance or 0)
+        for item in event.attempts:
+            status = FAILURE_STATUS.get(item.failure_class) if item.failure_class else "accepted"
+            require_same(place, "attempt.status", item.status, status)
         require_same(place, "fell_back", event.fell_back, attempt.status != "accepted")
         require_same(place, "reply_sha256", event.reply_sha256, attempt.reply and ledger.format.digest(attempt.reply))
-        supervisor = ledger.recipes.get(event.arm)
-        if event.arm == AGENT:
-            self._check_request(event, place)
-            self._check_reply(event, place)
-        elif event.request_sha256 or attempt.request:
-            raise VerificationError(place, "request_sha256: a comparator makes no request")
-        elif isinstance(supervisor, Static | Rule):
-            require_same(place, "requested_action", requested, supervisor.decide(event.observation))
-        if (requested is None) != event.fell_back or (requested and not ledger.brief.allows(requested)):
-            raise VerificationError(place, "requested_action: an accepted decision, and no other, has one on the grid")
-        require_same(place, "effective_action", event.effective_action, requested or ledger.contract.fallback)
-        self.pending = event
-        self.seen.append(event.observation)
-
-    def _checked_advice(self, advice: Advice | None, place: str) -> Advice:
-        """An advisor may be trained or a user's own, so only the form of its advice can be checked."""
-        is_whole = advice and set(advice.if_gain_changes_by_db) == set(ADVISED_SHIFTS_DB)
-        if (
-            not advice
-            or not is_whole
-            or not all(map(self.ledger.brief.allows, [advice.proposal, *advice.if_gain_changes_by_db.values()]))
-        ):
-            raise VerificationError(place, "observation.advice: must hold an action on the grid for each shift")
-        return advice.replace(advisor=self.ledger.contract.advisor)
-
-    def _check_request(self, event: Decision, place: str) -> None:
-        provider, stored_as = self.ledger.header.provider, self.ledger.format
-        question = self.ledger.question(event.observation)
-        if stored_as is FORMAT_1 or question.turn < provider.carried_over:
-            request, request_sha256 = None, FORMAT_1.request_digest(question)
+        choice = None
+        if event.arm == AGENT and not ledger.header.provider.settings.agent:
+            calls = RecordedCalls(event, place, ledger.header, ledger.format, is_world_known=tools is not None)
+            offered = recorded_tools(event, place, ledger.header.prompt, tools)
+            choice = self.dialogue(event.observation, offered).play(calls.ask, ledger.deadline_s)
+            calls.require_all_used(choice)
+            require_same(
+                place,
+                "requested_action",
+                event.requested_action,
+                choice.action and adapter.stored_action(choice.action),
+            )
         else:
-            request = question.in_form(provider.form)
-            request_sha256 = stored_as.request_digest(request)
-        require_same(place, "attempt.request", event.attempt.request, request)
-        require_same(place, "request_sha256", event.request_sha256, request_sha256)
+            check_code_decision(event, place, ledger.contract.limits)
+            adapter.check_decision(event, place)
+        if (event.requested_action is None) != event.fell_back:
+            raise VerificationError(place, "requested_action: an accepted decision must have one, and no other may")
+        fallback = adapter.stored_action(adapter.fallback())
+        require_same(place, "effective_action", event.effective_action, event.requested_action or fallback)
+        if tools is not None:
+            try:
+                adapter.parse_action(event, tools)
+            except CallError as error:
+                raise VerificationError(place, f"requested_action: is not legal ({error})") from None
+            if ledger.tolerance is not None:
+                check_queries(event, place, tools, ledger.tolerance)
+        self.add_decision(event, observation, choice)
 
-    def _check_reply(self, event: Decision, place: str) -> None:
-        ledger, attempt, limits = self.ledger, event.attempt, self.ledger.contract.limits
-        if not 0 <= attempt.cost.model_calls <= limits.model_calls:
-            raise VerificationError(place, f"attempt.cost.model_calls: the contract allows {limits.model_calls}")
-        if attempt.reply is None:
-            if attempt.status not in ("timed_out", "server_error"):
-                raise VerificationError(place, f"attempt.reply: is missing from a decision that is {attempt.status}")
-            return
-        if attempt.cost.latency_s > ledger.deadline_s + DEADLINE_GRACE_S and not event.fell_back:
-            raise VerificationError(place, "attempt.cost.latency_s: an action was accepted after the deadline")
-        action, failure_class = None, None
-        try:
-            action = judged(attempt.reply, limits.output_tokens, lambda reply: read_action(reply, ledger.brief))
-        except CallError as error:
-            failure_class = error.failure_class
-        require_same(place, "attempt.failure_class", attempt.failure_class, failure_class)
-        require_same(place, "requested_action", event.requested_action, action)
-
-    def _run(self, event: Run, decision: Decision, place: str) -> None:
-        slot, attempt, cost = self.slot, decision.attempt, decision.attempt.cost
+    def _apply_run(self, event: Run, decision: Decision, place: str) -> None:
         require_same(place, "run_id", event.run_id, event.position.run_id)
         require_same(place, "action", event.action, decision.effective_action)
-        record = self.ledger.run_record(event.position, event.action, event.metrics)
-        require_same(place, "record_sha256", event.record_sha256, digest(record))
-        self.rows.append(
-            RunRow(
-                arm=self.arm,
-                slot=slot,
-                policy=event.action.policy,
-                values=tuple(metric_value(metric, event.action, event.metrics) for metric in METRICS),
-                relative_power_error=event.metrics.max_relative_power_error,
-                negative_power=event.metrics.max_negative_power,
-                status=attempt.status,
-                failure_class=attempt.failure_class,
-                failure_detail=attempt.detail,
-                latency_s=cost.latency_s,
-                model_calls=cost.model_calls,
-                tool_calls=cost.tool_calls,
-                retries=len(attempt.retries),
-                prompt_tokens=cost.prompt_tokens,
-                completion_tokens=cost.completion_tokens,
-                reasoning_tokens=attempt.reply.reasoning_tokens if attempt.reply else None,
-            )
-        )
-        self._past.append(
-            PastRun(event.run_id, slot.public, event.action, decision.fell_back, event.metrics, event.observed_csi)
-        )
-        self.pending = None
-        if self.position is None:
-            self._past, self.seen = [], []
+        if self.ledger.world is not None:
+            expected = self.step()
+            self.last_step = None if self.ledger.tolerance is None else expected
+            require_same(place, "", event, expected, self.ledger.tolerance or 0)
+        self.add_run(event)

@@ -8,16 +8,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
+from ranpilot.campaign.adapter import WorldAdapter
 from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.evidence import folder as files
 from ranpilot.campaign.evidence.chain import Chain
 from ranpilot.campaign.evidence.events import Decision, Run
+from ranpilot.campaign.evidence.folder import other_campaign
 from ranpilot.campaign.evidence.formats import CURRENT, FORMAT_1, FORMAT_2, FORMATS, Format, read_json
 from ranpilot.campaign.evidence.header import Header, stored_provider
 from ranpilot.campaign.evidence.ledger import Ledger
-from ranpilot.errors import InputError, VerificationError
-from ranpilot.storage.digests import digest
+from ranpilot.errors import VerificationError
 from ranpilot.storage.location import Location
 from ranpilot.storage.lock import contents
 
@@ -25,31 +27,24 @@ _FORMAT_1_SEGMENT = re.compile(rf"{files.SEGMENTS}/\d+\.jsonl")
 _FORMAT_2_SEGMENT = re.compile(rf"{files.SEGMENTS}/(e\d+-a\d+)-\d+\.jsonl")
 
 
-def other_campaign(folder: Location, name: str) -> InputError:
-    """Return the error for a folder whose header file `name` differs from what this run would write."""
-    return InputError(
-        f"{folder} holds an unfinished campaign with another {name.partition('.')[0]} (see its {name}); "
-        "run it again as it was, or choose another --out"
-    )
-
-
-def migrate_header(folder: Location, header: Header) -> None:
+def migrate_header(folder: Location, header: Header, adapter: WorldAdapter[Any]) -> None:
     """Bring the header files of an unfinished campaign up to the current format.
 
     Args:
         folder: The campaign's folder. Nothing is written if it is empty or already current.
         header: This run's header, whose contract is the same as the folder's.
+        adapter: The contract's world.
     """
     if not (folder / files.CONTRACT).exists():
         return
     version = read_json((folder / files.CONTRACT).read(), files.CONTRACT).get("format_version")
     if version == FORMAT_1.version and stored_provider(folder) is None:
-        _add_request_form(folder, header)
+        _add_request_form(folder, header, adapter)
     if version != CURRENT.version:
         (folder / files.CONTRACT).write(header.files()[files.CONTRACT])
 
 
-def _add_request_form(folder: Location, header: Header) -> None:
+def _add_request_form(folder: Location, header: Header, adapter: WorldAdapter[Any]) -> None:
     """Record this run's form of request, which format 1 did not store, and how many decisions came before it."""
     # If 0.2.0 was killed while it migrated the folder, these are an incomplete copy of the format 1 events.
     for name in filter(_FORMAT_2_SEGMENT.fullmatch, contents(folder)):
@@ -57,7 +52,7 @@ def _add_request_form(folder: Location, header: Header) -> None:
     if not _chains(folder):
         (folder / files.PROVIDER).remove()
         return
-    old = Header.read(folder, FORMAT_1)
+    old = Header.read(folder, header.contract, FORMAT_1)
     if old.prompt != header.prompt:
         raise other_campaign(folder, files.PROMPT)
     was, now = old.provider.identity, header.provider.identity
@@ -65,10 +60,9 @@ def _add_request_form(folder: Location, header: Header) -> None:
     are_comparable = was.revision and now.revision and len(was.revision) == len(now.revision)
     if (was.provider, was.model) != (now.provider, now.model) or (are_comparable and was.revision != now.revision):
         raise other_campaign(folder, files.PROVIDER)
-    asked = sum(isinstance(step, Decision) and step.arm == AGENT for _, _, step in _stored_steps(folder))
+    asked = sum(isinstance(step, Decision) and step.arm == AGENT for _, _, step in _stored_steps(folder, adapter))
     new = replace(old, provider=header.provider.replace(carried_over=asked))
-    for name in (files.POLICIES, files.PROVIDER):
-        (folder / name).write(new.files()[name])
+    (folder / files.PROVIDER).write(new.files()[files.PROVIDER])
 
 
 def _chains(folder: Location) -> list[tuple[Format, list[str]]]:
@@ -90,12 +84,12 @@ def _chains(folder: Location) -> list[tuple[Format, list[str]]]:
     return [(FORMAT_1, names)] if names else []
 
 
-def _stored_steps(folder: Location) -> Iterator[tuple[str, Format, Decision | Run]]:
+def _stored_steps(folder: Location, adapter: WorldAdapter[Any]) -> Iterator[tuple[str, Format, Decision | Run]]:
     for stored_as, names in _chains(folder):
         chain = Chain()
         for name in names:
             with (folder / name).reader() as lines:
-                for place, event in chain.read(lines, f"{folder}/{name}", stored_as):
+                for place, event in chain.read(lines, f"{folder}/{name}", adapter, stored_as):
                     if isinstance(event, Decision | Run):
                         yield place, stored_as, event
 
@@ -106,13 +100,13 @@ def inherited_steps(folder: Location, ledger: Ledger) -> Iterator[tuple[str, Dec
     They come from an earlier format's segments, or from the `events.jsonl` of a campaign that was killed while it
     was finishing. They are in the order of the finished evidence, with the digests of the current format.
     """
-    for place, stored_as, step in _stored_steps(folder):
-        if (step.episode, step.arm) not in ledger.tracks or not 0 <= step.decision < len(ledger.slots[0]):
+    for place, stored_as, step in _stored_steps(folder, ledger.adapter):
+        if (step.episode, step.arm) not in ledger.tracks or not 0 <= step.decision < ledger.contract.schedule.decisions:
             raise VerificationError(place, "belongs to no episode and arm of the contract")
         if stored_as is CURRENT:
             yield place, step
         elif isinstance(step, Run):
-            yield place, step.replace(record_sha256=digest(ledger.run_record(step.position, step.action, step.metrics)))
+            yield place, ledger.adapter.upgrade_run(step)
         else:
             request, reply = step.attempt.request, step.attempt.reply
             request_sha256 = CURRENT.request_digest(request) if request else step.request_sha256

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ranpilot.campaign.analysis.leaderboard import Leaderboard
-from ranpilot.report.campaign.tables import with_ends
+from ranpilot.report.campaign.presenter import with_ends
 from ranpilot.report.page import Table, render
 from ranpilot.storage.digests import readable_json
 from ranpilot.storage.location import Location

@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Literal
 
 from ranpilot.errors import InputError
-from ranpilot.lean_imports import lightgbm_core
 from ranpilot.records import Record, parse
 from ranpilot.storage.digests import readable_json, sha256
 from ranpilot.storage.location import Location
@@ -64,9 +63,10 @@ class ModelTexts:
 
 @lru_cache(maxsize=1)
 def _ranker(templates: tuple[str, ...], parts: tuple[tuple[str, str], ...], selector: str, version: int) -> Ranker:
-    booster = lightgbm_core().Booster
-    models = {part: booster(model_str=text) for part, text in parts}
-    return Ranker(models, booster(model_str=selector), [tuple(template.split("|")) for template in templates], version)
+    from lightgbm import Booster
+
+    models = {part: Booster(model_str=text) for part, text in parts}
+    return Ranker(models, Booster(model_str=selector), [tuple(template.split("|")) for template in templates], version)
 
 
 @dataclass(frozen=True)

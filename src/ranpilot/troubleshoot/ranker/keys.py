@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.resources import files
 
-from ranpilot.storage.digests import canonical_json, code_digest, digest, sha256
+from ranpilot.storage.digests import canonical_json, code_digest, digest, sha256, without_prose
 from ranpilot.troubleshoot.ranker.bundle import ModelTexts
 from ranpilot.troubleshoot.ranker.training import Example
 from ranpilot.troubleshoot.scenarios import Scenario
@@ -18,7 +18,7 @@ def _key(purpose: str, pieces: Iterable[bytes]) -> str:
     content = hashlib.sha256()
     for piece in pieces:
         content.update(b"%d:" % len(piece) + piece)
-    code = [*map(code_digest, RANKER_PACKAGES), sha256((files("ranpilot") / "arrays.py").read_bytes())]
+    code = [*map(code_digest, RANKER_PACKAGES), sha256(without_prose((files("ranpilot") / "arrays.py").read_bytes()))]
     return digest([purpose, content.hexdigest(), code, list(map(version, _LIBRARIES))])
 
 

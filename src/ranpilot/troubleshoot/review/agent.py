@@ -2,27 +2,27 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from pydantic import Field
 
-from ranpilot.agent.attempts import Attempt, Budget
+from ranpilot.agent.attempts import Attempt, Budget, CallResult
 from ranpilot.agent.checkpoint import Checkpoint
 from ranpilot.agent.client import ModelClient
 from ranpilot.agent.errors import CallError
 from ranpilot.agent.form import ReasoningLimits
 from ranpilot.agent.judge import single_call, strict_object, unfenced
-from ranpilot.agent.messages import Message, Reply, Request, Tool
+from ranpilot.agent.loop import Lookup, converse
+from ranpilot.agent.messages import Message, Reply, Request, ToolSpec
 from ranpilot.agent.settings import MAX_CONCURRENCY
-from ranpilot.agent.trial import Task
+from ranpilot.agent.trial import ModelTask
 from ranpilot.records import Record
 from ranpilot.troubleshoot.options import join_ids, parse_option, split_ids
 from ranpilot.troubleshoot.ranker.prior import Prior
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="run_trained_ml_model",
     description="Rank this scenario's options with the trained model, and return the evidence for each.",
     parameters={"type": "object", "properties": {}, "required": [], "additionalProperties": False},
@@ -40,7 +40,6 @@ ANSWER_SCHEMA: dict[str, Any] = {
     "additionalProperties": False,
 }
 MAX_QUESTION_CHARACTERS = 4000
-MAX_QUOTED_CHARACTERS = 1000
 
 
 class AgentLimits(ReasoningLimits):
@@ -56,8 +55,10 @@ class AgentLimits(ReasoningLimits):
     concurrency: int | None = Field(default=None, ge=1, le=MAX_CONCURRENCY)
     """Scenarios under review at once; by default as many as the server is found to serve."""
 
-    def task(self) -> Task:
-        return Task(TOOL, self.output_tokens, self.deadline_s, self, answer_schema=ANSWER_SCHEMA)
+    def task(self) -> ModelTask:
+        return ModelTask(
+            [TOOL], self.output_tokens, self.deadline_s, self, answer_schema=ANSWER_SCHEMA, is_conversation=True
+        )
 
 
 class Review(Record):
@@ -138,11 +139,6 @@ class _Answer:
         return f"answer {join_ids(self.ids)}" + (f", which is refused as {self.refused}" if self.refused else "")
 
 
-def _read_call(reply: Reply) -> str:
-    single_call(reply, TOOL)
-    return f"call {TOOL.name}"
-
-
 def _read_answer(reply: Reply, prior: Prior, margin: float) -> _Answer:
     if reply.tool_calls or re.match(rf'\s*(<tool_call>|\{{\s*"(name|tool)"\s*:\s*"{TOOL.name}")', reply.text):
         raise CallError("duplicate_call", "the tool has already run and its result stands")
@@ -159,58 +155,55 @@ def _read_answer(reply: Reply, prior: Prior, margin: float) -> _Answer:
     return _Answer(ids, answer["reason"], refusal(prior, ids, margin))
 
 
-def review(client: ModelClient, case: Case, limits: AgentLimits, checkpoint: Checkpoint | None = None) -> Review:
-    """The tool is forced first. An invalid reply is re-prompted while the budget lasts; any failure keeps the prior."""
-    budget = Budget(limits.deadline_s + client.form.reasoning_timeout_s, limits.model_calls)
-    prior, messages = case.prior, case.opening(limits).messages
-    ask = partial(
-        client.ask, fallback=f"none; the ranker's answer is {join_ids(prior.prediction)}", checkpoint=checkpoint
-    )
-    tool_calls, tool_has_run = 0, False
+@dataclass
+class _ReviewDialogue:
+    """The model must first call the ranker, and then answer in JSON."""
 
-    def result(fallback_reason: str | None, ids: list[str] = prior.prediction, reason: str | None = None) -> Review:
-        return Review(
-            prediction=join_ids(ids).split("|"),
-            reason=reason and client.provider.clean(reason),
-            fallback_reason=fallback_reason,
-            tool_calls=tool_calls,
-            attempts=budget.attempts,
-            seconds=budget.seconds - budget.seconds_left,
+    prior: Prior
+    limits: AgentLimits
+    tool_has_run: bool = False
+
+    def request(self, messages: list[Message], calls_left: int, tool_calls_left: int) -> Request | None:
+        if tool_calls_left < 0:
+            return None
+        request = Request(messages=messages, max_output_tokens=self.limits.output_tokens)
+        if self.tool_has_run:
+            return request.replace(other_tools=[TOOL], answer_schema=ANSWER_SCHEMA)
+        return request.replace(tool=TOOL)
+
+    def judge(self, reply: Reply) -> _Answer | Lookup:
+        if self.tool_has_run:
+            return _read_answer(reply, self.prior, self.limits.close_margin)
+        single_call(reply, [TOOL])
+        return Lookup(TOOL.name, self._run_ranker)
+
+    def _run_ranker(self) -> str:
+        self.tool_has_run = True
+        output = self.prior.plain() | {"close_alternatives": close_alternatives(self.prior, self.limits.close_margin)}
+        return json.dumps(output, separators=(",", ":"))
+
+    def reminder(self) -> str:
+        return (
+            "Answer with the JSON object alone." if self.tool_has_run else f"Call {TOOL.name} once, with no arguments."
         )
 
-    while True:
-        request = Request(
-            messages=messages,
-            max_output_tokens=limits.output_tokens,
-            tool=None if tool_has_run else TOOL,
-            other_tools=[TOOL] if tool_has_run else [],
-            answer_schema=ANSWER_SCHEMA if tool_has_run else None,
-        ).in_form(client.form)
+
+def review(client: ModelClient, case: Case, limits: AgentLimits, checkpoint: Checkpoint | None = None) -> Review:
+    """Let the model review the ranker's answer to one scenario. After any failure the ranker's answer stands."""
+    budget = Budget(limits.deadline_s + client.form.reasoning_timeout_s, limits.model_calls)
+    fallback = f"none; the ranker's answer is {join_ids(case.prior.prediction)}"
+
+    def ask(request: Request, budget: Budget, judge: Callable[[Reply], Any]) -> CallResult[Any]:
         name = f"review {case.scenario_id}, call {len(budget.attempts) + 1}"
-        if not tool_has_run:
-            ask(name, request, budget, _read_call)
-        elif answer := ask(name, request, budget, lambda reply: _read_answer(reply, prior, limits.close_margin)).value:
-            return result(answer.refused) if answer.refused else result(None, answer.ids, answer.reason)
-        attempt = budget.attempts[-1]
-        tool_calls += max(attempt.cost.tool_calls, attempt.failure_class == "duplicate_call")
-        if tool_calls > limits.tool_calls:
-            return result("tool_call_limit")
-        if (reply := attempt.reply) is None or (attempt.status != "accepted" and budget.calls_left <= 0):
-            return result(attempt.failure_class)
-        if attempt.status == "accepted":
-            tool_has_run = True
-            output = prior.plain() | {"close_alternatives": close_alternatives(prior, limits.close_margin)}
-            turn = [reply.as_message(), reply.tool_result(json.dumps(output, separators=(",", ":")))]
-        else:
-            wanted = (
-                "Answer with the JSON object alone" if tool_has_run else f"Call {TOOL.name} once, with no arguments"
-            )
-            turn = [_refused(reply), Message(role="user", content=f"That was refused: {attempt.detail}. {wanted}.")]
-        messages = [*request.messages, *turn]
+        return client.ask(name, request.in_form(client.form), budget, judge, fallback=fallback, checkpoint=checkpoint)
 
-
-def _refused(reply: Reply) -> Message:
-    """A refused reply in the conversation. Servers reject a call that got no result, and a message with no text."""
-    if reply.tool_calls or reply.truncated or not reply.text.strip():
-        return Message(role="assistant", content=reply.text[:MAX_QUOTED_CHARACTERS] or "(no text)")
-    return reply.as_message()
+    ended = converse(ask, _ReviewDialogue(case.prior, limits), case.opening(limits).messages, budget, limits.tool_calls)
+    answer = ended.answer if ended.answer and not ended.answer.refused else None
+    return Review(
+        prediction=join_ids(answer.ids if answer else case.prior.prediction).split("|"),
+        reason=client.provider.clean(answer.reason) if answer else None,
+        fallback_reason=ended.answer.refused if ended.answer else ended.failure_class,
+        tool_calls=ended.tool_calls,
+        attempts=ended.attempts,
+        seconds=budget.seconds - budget.seconds_left,
+    )

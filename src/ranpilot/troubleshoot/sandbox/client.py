@@ -12,12 +12,6 @@ import httpx2
 from pydantic import Field, SecretStr
 
 from ranpilot.errors import InputError, RanpilotError
-from ranpilot.network import (
-    check_key_route,
-    is_loopback,
-    key_from_environment,
-    redact,
-)
 from ranpilot.records import Record
 from ranpilot.retrying import is_transient, retry, retry_after_s
 from ranpilot.storage.cache import Cache
@@ -25,6 +19,12 @@ from ranpilot.storage.digests import digest
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.sandbox.settings import MAX_WAIT_S, SandboxSettings
 from ranpilot.troubleshoot.scenarios import REQUIRED_TABLES, Scenario, is_placeholder
+from ranpilot.urls import (
+    check_key_route,
+    is_loopback,
+    key_from_environment,
+    redact,
+)
 
 ENDPOINTS: dict[str, tuple[str, str | None]] = {
     "user_plane_data": ("/user-plane-data", "User Plane Data"),

@@ -14,9 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ranpilot.network import is_loopback
 from ranpilot.troubleshoot.sandbox.client import ENDPOINTS
 from ranpilot.troubleshoot.scenarios import PLACEHOLDER, TABLES, Scenario
+from ranpilot.urls import is_loopback
 
 
 def as_placeholders(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

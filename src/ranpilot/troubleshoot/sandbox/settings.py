@@ -2,9 +2,9 @@
 
 from pydantic import Field, field_validator
 
-from ranpilot.network import check_key_variable, check_url
 from ranpilot.records import Record
 from ranpilot.retrying import backoff_s
+from ranpilot.urls import check_key_variable, check_url
 
 MAX_WAIT_S = 30.0
 

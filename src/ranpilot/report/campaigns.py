@@ -1,0 +1,51 @@
+"""A campaign's page, and the presenter for its world."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ranpilot.campaign.adapter import Arms, WorldAdapter
+from ranpilot.campaign.analysis.summary import Summary
+from ranpilot.campaign.evidence.header import Header
+from ranpilot.report.campaign.presenter import Presenter
+from ranpilot.report.link.presenter import LinkPresenter
+from ranpilot.report.page import data_uri, render
+from ranpilot.worlds.link.summary import LinkSummary
+
+PRESENTERS: dict[type[Summary], type[Presenter[Any]]] = {LinkSummary: LinkPresenter}
+
+
+def present(summary: Summary) -> Presenter[Any]:
+    """Return the presenter for a summary: its world's own, or else the one for any world."""
+    return PRESENTERS.get(type(summary), Presenter)(summary)
+
+
+@dataclass(frozen=True)
+class CampaignReport:
+    """A page, and its figures as titles and data URIs by their short names."""
+
+    html: str
+    figures: dict[str, tuple[str, str]]
+
+
+def campaign_report(
+    header: Header,
+    adapter: WorldAdapter[Any],
+    summary: Summary,
+    arms: Arms,
+    steps: Iterable[Mapping[str, Any]] | None = None,
+) -> CampaignReport:
+    """Return the page of one campaign, given its events as `steps`. Without them it compares several campaigns."""
+    presenter = present(summary)
+    figures, inspector = presenter.figures(adapter, arms, data_uri), presenter.inspector(adapter, arms)
+    html = render(
+        "campaign.html",
+        header=header,
+        summary=summary,
+        presenter=presenter,
+        footnotes=presenter.footnotes(adapter),
+        breakdowns=inspector.breakdowns(),
+        decisions=None if steps is None else inspector.data(steps),
+        figures=figures.values(),
+    )
+    return CampaignReport(html, figures)

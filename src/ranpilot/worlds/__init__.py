@@ -1,0 +1,1 @@
+"""The worlds that campaigns run on, and the loading of their contracts and evidence."""
