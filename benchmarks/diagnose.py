@@ -22,7 +22,7 @@ def cell_table(count: int) -> pd.DataFrame:
 
 
 def log(rows: np.ndarray, unused_columns: int = 0) -> pd.DataFrame:
-    """Up and down a road of 5 km, with a quarter of a minute of weak coverage in every ten minutes."""
+    """Return a log that drives up and down a road of 5 km, with 15 s of weak coverage in every ten minutes."""
     rng, east_m = np.random.default_rng(rows[0]), 10.0 * abs(rows % 1000 - 500)
     in_hole, pci = (rows + 300) % 600 < 15, 3 * np.round(east_m / 500).astype(int) + 1
     longitude, latitude = moved(11, 48, east_m, 0 * east_m)

@@ -23,7 +23,7 @@ class Case:
     function: str
     flow: str = ""
     released: tuple[str, ...] = ("command", "flow")
-    """Which of them the latest release has."""
+    """The ways of running it that the latest release has."""
 
 
 def cases() -> list[Case]:
@@ -54,7 +54,7 @@ def cases() -> list[Case]:
 
 
 def write_inputs(wanted: str) -> None:
-    """The release's own evidence is what both verify and replay."""
+    """Write the inputs. The latest release makes the evidence that both versions verify and replay."""
     ranpilot("campaign", "run")  # The first run in a home also makes its database.
     ranpilot("campaign", "run", "--out", "tutorial", site=released())
     if "verify study" in wanted or "replay study" in wanted:

@@ -42,7 +42,7 @@ def scratch() -> Iterator[Path]:
 
 @cache
 def released() -> Path:
-    """A folder that holds the latest release, to give as `site`. It runs on this environment's libraries."""
+    """Return a folder that holds the latest release, to give as `site`. It runs on this environment's libraries."""
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     subprocess.run(
@@ -72,7 +72,7 @@ def dashboard(site: Path | None = None) -> Iterator[None]:
 
 @contextmanager
 def prefect_server() -> Iterator[dict[str, str]]:
-    """Yields the variables that send a flow to it."""
+    """Start a Prefect server, and yield the environment variables that send a flow to it."""
     with private_api() as server:
         yield {"PREFECT_API_URL": f"{server.origin}/api", "PREFECT_API_AUTH_STRING": server.password}
 

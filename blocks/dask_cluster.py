@@ -1,4 +1,4 @@
-"""Where Dask tasks run."""
+"""The block that says where Dask tasks run."""
 
 from pydantic import Field
 
@@ -11,7 +11,10 @@ class DaskCluster(RanpilotBlock):
     _block_type_name = "ranpilot Dask Cluster"
 
     address: str | None = None
-    """Such as tcp://scheduler:8786. For tls://, set Dask's own certificate settings on the Prefect worker."""
+    """The scheduler's address, such as tcp://scheduler:8786.
+
+    For tls://, set Dask's own certificate settings on the Prefect worker.
+    """
     gpu_resource: str = "GPU"
     """The Dask resource that marks the workers for simulation."""
     worker_wait_s: float = Field(default=60.0, gt=0)

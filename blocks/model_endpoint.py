@@ -1,4 +1,4 @@
-"""A language model and its key."""
+"""The block for a language model and its key."""
 
 from pydantic import SecretStr
 
@@ -13,13 +13,13 @@ class ModelEndpoint(RanpilotBlock):
 
     settings: ModelSettings = ModelSettings()
     api_key: SecretStr | None = None
-    """Sent over https, or over plain http to loopback only."""
+    """The key. It is sent over https, or over plain http to loopback only."""
 
 
 def resolve_model(
     settings: ModelSettings | None, block: str | None, default: ModelSettings
 ) -> tuple[ModelSettings, SecretStr | None]:
-    """Settings given for this run come first. A block's key goes only with the block's own settings."""
+    """Return a model's settings and key. Settings given for this run override the block, whose key is then not used."""
     if settings or block is None:
         return settings or default, None
     endpoint = ModelEndpoint.named(block)

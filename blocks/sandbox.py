@@ -1,4 +1,4 @@
-"""The server that holds placeholder scenarios' tables."""
+"""The block for the server that holds the tables of scenarios with placeholders."""
 
 from pydantic import SecretStr
 
@@ -13,11 +13,14 @@ class SandboxEndpoint(RanpilotBlock):
 
     settings: SandboxSettings = SandboxSettings()
     token: SecretStr | None = None
-    """Sent as X-API-Token."""
+    """The token, which is sent in the header X-API-Token."""
 
 
 def resolve_sandbox(settings: SandboxSettings | None, block: str | None) -> tuple[SandboxSettings, SecretStr | None]:
-    """Settings given for this run come first. A block's token goes only with the block's own settings."""
+    """Return a sandbox's settings and token.
+
+    Settings given for this run override the block, whose token is then not used.
+    """
     if settings or block is None:
         return settings or SandboxSettings(), None
     endpoint = SandboxEndpoint.named(block)

@@ -1,4 +1,4 @@
-"""A folder or a bucket, and how to reach it."""
+"""The block for a folder or a bucket, and how to reach it."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Storage(RanpilotBlock):
     root: str
     """An absolute folder, or s3://bucket/prefix."""
     endpoint_url: str | None = None
-    """For an S3 server other than AWS."""
+    """The address of an S3 server other than AWS."""
     region: str | None = None
     access_key_id: SecretStr | None = None
     """Leave both keys empty to use the worker's own AWS credentials."""
@@ -43,7 +43,10 @@ class Storage(RanpilotBlock):
 
 
 def open_workspace(block: str | None, cache: str | None) -> Workspace:
-    """A deployment's working folder is deleted after the run, so without a block its paths lie in ranpilot's home."""
+    """Return the folders of a run.
+
+    A deployment with no block uses ranpilot's home, because its working folder is deleted afterwards.
+    """
     if block is not None:
         storage = Storage.named(block)
         if "://" not in storage.root and not storage.root.startswith(("/", "~")):

@@ -1,4 +1,4 @@
-"""The inbox flow: whatever is new or changed in a folder is worked on, once."""
+"""The inbox flow, which handles each new or changed item in a folder once."""
 
 from prefect import flow
 from pydantic import NonNegativeFloat, PositiveFloat

@@ -42,7 +42,7 @@ def suite(
     cache: str | None = None,
     agents: dict[str, str] | None = None,
 ) -> Leaderboard:
-    """Several models, prompts and repeats on one contract and one simulation, with controls and a leaderboard.
+    """Run several models, prompts and repeats on one contract, with controls, and write a leaderboard.
 
     Args:
         file: The suite's YAML file.

@@ -52,7 +52,7 @@ def troubleshoot(
     cluster: str | None = None,
     cache: str | None = None,
 ) -> RunSummary:
-    """Choose the options that mend each scenario's throughput drop.
+    """Choose the options that fix each scenario's throughput drop.
 
     Args:
         input: A Track A scenario file.

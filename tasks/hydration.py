@@ -21,7 +21,10 @@ HYDRATION_CHUNK = 8
 def hydrate_chunk(
     chunk: int, work: Sealed[tuple[Sandbox, list[Scenario], dict[str, Hydration], Cache | None]]
 ) -> Sealed[dict[str, Hydration]]:
-    """A retry gets the same `work`, with what was fetched so far in it, and so repeats no fetch that succeeded."""
+    """Fetch the tables of some scenarios.
+
+    A retry gets the same `work` object, so it repeats no fetch that succeeded.
+    """
     sandbox, scenarios, so_far, cache = work.value
     sandbox.hydrate(scenarios, so_far, cache)
     return Sealed(so_far)

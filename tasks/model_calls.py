@@ -11,7 +11,7 @@ from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.flow_run import UNSTORED, run_name
 
 MAX_RETRIES = 1000
-"""Never reached: the call itself bounds its retries, and waits out the backoff between them."""
+"""This is never reached, because the call itself limits its retries and waits between them."""
 
 
 @task(

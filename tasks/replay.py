@@ -1,4 +1,4 @@
-"""The replay's verdict."""
+"""The task that ends a replay."""
 
 from prefect import task
 

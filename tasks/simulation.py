@@ -1,4 +1,4 @@
-"""Sionna on Dask."""
+"""The tasks that run Sionna on Dask."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A suite's leaderboard."""
+"""The task that writes a suite's leaderboard."""
 
 from prefect import task
 
@@ -15,7 +15,7 @@ from ranpilot.storage.location import Location
 def finish_suite(
     folder: Location, contract: str, campaigns: Sealed[dict[str, dict[str, Evidence]]], failed: dict[str, str]
 ) -> Leaderboard:
-    """Every model that finished is ranked first; then the flow fails if any did not."""
+    """Rank the models that finished and write the leaderboard. Then fail the flow if any model did not finish."""
     board = leaderboard(contract, campaigns.value, failed)
     write_leaderboard(folder, board)
     post_table("suite-leaderboard", "Leaderboard", standings_table(board).only(*SHORT_COLUMNS))

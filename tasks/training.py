@@ -1,4 +1,4 @@
-"""Features, folds and the final fit on Dask."""
+"""The tasks that compute the ranker's features, its cross-validation and its final fit on Dask."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
@@ -37,7 +37,7 @@ FEATURE_CHUNK = 250
 def feature_chunk(
     chunk: int, labelled: Sealed[ScenarioFile], seed: int, simulated: range, phase: Phase
 ) -> Sealed[Dataset]:
-    """Features of a file's scenarios, or of simulated ones, which are made where they are needed."""
+    """Return the features of scenarios from a file, or of simulated ones, which the worker generates itself."""
     source = labelled.value
     if simulated:
         source = parse_scenarios([simulate_scenario(seed, index, phase) for index in simulated], "the simulator")
@@ -46,7 +46,7 @@ def feature_chunk(
 
 @task(name="fit", task_run_name="fit {name}", **UNSTORED)
 def fit_task(name: str, dataset: Sealed[Dataset], folds: int, fold: int | None) -> Sealed[Any]:
-    """As JSON data: one fold's predictions, or with no fold the models of all the data."""
+    """Return one fold's predictions as JSON data. With no fold, return the models that were fitted on all the data."""
     examples = dataset.value.examples
     if fold is None:
         return Sealed(vars(fit(examples)))
@@ -55,7 +55,9 @@ def fit_task(name: str, dataset: Sealed[Dataset], folds: int, fold: int | None) 
 
 @task(name="fold", task_run_name="{name}", **CACHED_BY_KEY)
 def cached_fit(key: str, name: str, compute: Compute, dataset: Sealed[Dataset], folds: int, fold: int | None) -> Any:
-    """Cached in the flow's process, since workers may share no disk with it."""
+    """Run `fit_task` on Dask, and cache its result in the flow's process, since the workers may share no disk
+    with it.
+    """
     return compute.run(fit_task, name=name, dataset=dataset, folds=folds, fold=fold).value
 
 
@@ -88,7 +90,7 @@ def build_dataset(
 def fit_all(
     compute: Compute, dataset: Sealed[Dataset], folds: int, n_jobs: int | None, cache: Cache, log: Callable[[str], None]
 ) -> Sealed[tuple[list[list[Prediction]], ModelTexts]]:
-    """The folds and the final fit, side by side."""
+    """Run the folds and the final fit in parallel."""
     fit_once, key = cached_in(cached_fit, cache), training_key(dataset.value.examples)
 
     def fit_all_data() -> ModelTexts:

@@ -1,4 +1,4 @@
-"""Scoring on Dask, the agent, and the outputs."""
+"""The tasks that score scenarios on Dask, have the model review them, and write the outputs."""
 
 from contextlib import closing
 from typing import Any
@@ -28,7 +28,7 @@ def score_chunk(chunk: int, scenarios: Sealed[list[Scenario]], models: ModelText
 
 @task(name="scoring", **CACHED_BY_KEY)
 def score_all(key: str, compute: Compute, scenarios: Sealed[list[Scenario]], models: ModelTexts) -> list[Any]:
-    """Each scenario's `Scored` as JSON data, in input order. Where it is cached, no cluster starts."""
+    """Return each scenario's `Scored` as JSON data, in input order. If the result is cached, no cluster is started."""
     chunks, scored = chunked(scenarios.value, SCORING_CHUNK), {}
     calls = [{"chunk": n, "scenarios": Sealed(chunk), "models": models} for n, chunk in enumerate(chunks)]
     with progress("Scoring", len(scenarios.value)) as advance:
@@ -40,7 +40,7 @@ def score_all(key: str, compute: Compute, scenarios: Sealed[list[Scenario]], mod
 
 @task(name="agent", retries=0, **UNSTORED)
 def review_all(reviewer: Reviewer, cases: Sealed[list[Case]], cache: Cache) -> Sealed[dict[str, Review]]:
-    """In the flow's process, so that one gate paces every call and the key goes to no worker."""
+    """Have the model review each case. This runs in the flow's process, so that the key goes to no worker."""
     reviews: dict[str, Review] = {}
     if not reviewer.connect(cases.value):
         return Sealed(reviews)
@@ -55,7 +55,7 @@ def review_all(reviewer: Reviewer, cases: Sealed[list[Case]], cache: Cache) -> S
 def finish_troubleshooting(
     folder: Location, answers: Sealed[list[Answer]], labels: Sealed[dict[str, frozenset[str]]], model: Reviewer | None
 ) -> RunSummary:
-    """Every scenario gets its answer first; then the flow fails if any could not be analysed."""
+    """Write every scenario's answer. Then fail the flow if any scenario could not be analysed."""
     summary = write_outputs(folder, answers.value, labels.value, model)
     post(
         "troubleshoot-answers",

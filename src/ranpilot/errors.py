@@ -6,7 +6,7 @@ from typing import Any
 
 
 class RanpilotError(Exception):
-    """Part of the work failed."""
+    """The base of all of ranpilot's errors. On its own it means that part of the work failed."""
 
     exit_status = 1
 
@@ -30,14 +30,14 @@ class IncompleteError(RanpilotError):
 
 
 class VerificationError(RanpilotError):
-    """Evidence disagrees with itself."""
+    """A campaign's evidence is inconsistent. The message names the first file and field that disagree."""
 
     def __init__(self, place: str, problem: str = "") -> None:
         super().__init__(f"{place}: {problem}" if problem else place)
 
 
 def suggest(found: object, known: Iterable[str]) -> str:
-    """The fix for an unknown name: the nearest known one, or else all of them."""
+    """Return advice for an unknown name: the closest known name, or else a list of all of them."""
     names = list(known)
     close = get_close_matches(str(found).lower(), names, n=1)
     return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(names)}"

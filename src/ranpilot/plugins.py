@@ -35,7 +35,7 @@ class _Object:
 
     @cached_property
     def packed(self) -> bytes:
-        """Its code and the values that it uses, on their way to a Dask worker. This is never stored."""
+        """The object's code and the values that it uses, serialised for a Dask worker. This is never stored."""
         import cloudpickle
 
         try:
@@ -49,7 +49,7 @@ _objects: ContextVar[Mapping[str, _Object]] = ContextVar("objects")
 
 @contextmanager
 def providing(objects: Mapping[str, Any]) -> Iterator[None]:
-    """Within this, each path loads its object."""
+    """Make these objects loadable by their paths during this block."""
     token = _objects.set({path: _Object(value) for path, value in objects.items()})
     try:
         yield
@@ -63,7 +63,7 @@ def pack_objects(paths: Iterable[str]) -> dict[str, str]:
 
 
 def load_plugin(path: str, carried: Mapping[str, str] | None = None) -> Any:
-    """The callable at `package.module:name`; the working folder is searched after installed packages."""
+    """Return the callable at `package.module:name`. The working folder is searched after the installed packages."""
     module, _, name = path.partition(":")
     if carried and path in carried:
         return pickle.loads(base64.b64decode(carried[path]))
@@ -92,7 +92,7 @@ def _import_here(module: str) -> ModuleType:
 
 
 def plugin_digest(path: str) -> str:
-    """A digest of the plugin's code, and of the modules from the user's project that it imports."""
+    """Return a digest of a plugin's code, and of the modules from the user's project that it imports."""
     if given := _objects.get({}).get(path):
         named = [module for name, module in sorted(sys.modules.items()) if name.encode() in given.packed]
         return sha256(given.packed + b"".join(map(_project_sources, filter(_is_the_users, named))))

@@ -16,7 +16,7 @@ MAX_YAML_BYTES = 1 << 20
 MAX_YAML_NODES = 200_000
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Span = Annotated[tuple[float, float], Strict(False)]
-"""Low and high. JSON holds it as a list."""
+"""A range as its low and high ends. JSON holds it as a list."""
 
 
 @cache
@@ -25,7 +25,10 @@ def _field_names(record: type[BaseModel]) -> frozenset[str]:
 
 
 class Record(BaseModel):
-    """Immutable, with no unknown keys, no NaN and no coercion between strings, booleans and numbers."""
+    """An immutable record.
+
+    It refuses unknown keys and NaN, and does not convert between strings, booleans and numbers.
+    """
 
     model_config = ConfigDict(
         hide_input_in_errors=True,
@@ -47,16 +50,16 @@ class Record(BaseModel):
         return data
 
     def plain(self) -> dict[str, Any]:
-        """The record as JSON data."""
+        """Return the record as JSON data."""
         return self.model_dump(mode="json")
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some fields changed."""
+        """Return a validated copy with some fields changed."""
         return self.model_validate({**dict(self), **changes})
 
 
 def explain(error: ValidationError) -> str:
-    """The first fault as `field.path: what is wrong (found value)`."""
+    """Return the first validation error as `field.path: what is wrong (found value)`."""
     first = error.errors(include_url=False)[0]
     path = [str(part) for part in first["loc"]]
     message = first["msg"].removeprefix("Value error, ")
@@ -80,7 +83,7 @@ def parse(model: type[M], data: object, source: str) -> M:
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML that reads `1e-6` as a number and refuses repeated keys."""
+    """A YAML loader that reads `1e-6` as a number and refuses repeated keys."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -11,7 +11,7 @@ from ranpilot.errors import InputError
 
 
 def check_url(url: str) -> str:
-    """An http(s) base URL without a trailing slash. Errors never quote it, as it may hold a secret."""
+    """Return an http(s) base URL without a trailing slash. An error never quotes the URL, as it may hold a secret."""
     try:
         parts = urlsplit(url.strip())
         is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -19,7 +19,7 @@ _CALL_WORDS: dict[CallMode, str] = {
 
 
 class ReasoningLimits(Record):
-    """What a model that thinks gets beside the limits on its answer. Any other model gets none of it."""
+    """The extra tokens and time that a reasoning model gets, on top of the limits on its answer."""
 
     reasoning_tokens: int = Field(default=8192, ge=0, le=65536)
     reasoning_timeout_s: float = Field(default=300.0, ge=0, le=3600)
@@ -37,13 +37,13 @@ class Form(Record):
     token_limit_field: TokenLimitField = "max_tokens"
     send_temperature: bool = True
     seed: int | None = None
-    """Null where the server refuses one."""
+    """The sampling seed, or null if the server refuses one."""
     forbid_parallel_calls: bool = True
     thinking_switch: ThinkingSwitch = "none"
     """The request field that turns thinking off."""
     reasoning_tokens: int = Field(default=0, ge=0)
     reasoning_timeout_s: float = Field(default=0.0, ge=0)
-    """With `reasoning_tokens`, the allowance of a model that was seen to think."""
+    """The extra time for reasoning. It and `reasoning_tokens` are zero unless the model was seen to reason."""
 
     @property
     def calls_in_text(self) -> bool:
@@ -72,7 +72,10 @@ class Form(Record):
 
 @dataclass(frozen=True)
 class FormChoices:
-    """What a provider can vary, each in order of preference. A user's setting leaves one choice."""
+    """The alternatives that a provider offers for each part of a request, best first.
+
+    A user's setting leaves only one.
+    """
 
     calls: tuple[CallMode, ...]
     thinking_switches: tuple[ThinkingSwitch, ...]

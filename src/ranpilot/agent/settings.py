@@ -24,7 +24,7 @@ class ModelSettings(Record):
     agent: str | None = Field(default=None, pattern=IMPORT_PATH)
     """The `module:factory` of your own agent, which then decides in place of the model and may call it."""
     base_url: str | None = None
-    """Such as http://localhost:8001/v1. Ollama's default is http://127.0.0.1:11434."""
+    """The server's address, such as http://localhost:8001/v1. Ollama's default is http://127.0.0.1:11434."""
     api_version: str | None = Field(default=None, pattern=r"^[\w.-]{1,40}$")
     """Azure's `api-version`. It may also be given as the query of `base_url`."""
     model_revision: str | None = None
@@ -50,9 +50,12 @@ class ModelSettings(Record):
     seed: int = Field(default=0, ge=0, le=2**30)
     """The sampling seed."""
     check_model: bool = True
-    """Turn off where the server takes a name that it does not list."""
+    """Whether the model must be in the server's list.
+
+    Turn this off if the server takes a name that it does not list.
+    """
     context_tokens: int = Field(default=8192, ge=512, le=2**21)
-    """The context that native Ollama is asked for, beside any reasoning. A longer prompt fails, untrimmed."""
+    """The context size that Ollama is asked for, without any reasoning. A longer prompt fails, and is not trimmed."""
 
     @model_validator(mode="before")
     @classmethod

@@ -73,12 +73,27 @@ def simulate_link(
     codewords: int = 2048,
     **settings: object,
 ) -> "pd.DataFrame":
-    """One run of the link in this process, with a row for each policy and power budget.
+    """Simulate one run of the link in this process, under each policy and power budget.
 
     Args:
-        policies: Built-in names and `module:function` paths, or your own functions by name; by default all built in.
-        decode: Also measure the BLER of a 5G decoder, on `codewords` for each row, and give its estimate.
+        policies: Built-in names and `module:function` paths, or your own functions by name. By default all built-in
+            policies are used.
+        budgets: Mean linear powers per subcarrier. By default they are 0.4, 0.6, 0.8, 1.0 and 1.4.
+        channel_seed: The seed of the channel.
+        csi_seed: The seed of the channel estimation noise.
+        sim_device: Where Sionna runs: `auto`, `cpu` or `gpu`.
+        decode: Whether to also measure the BLER of a 5G LDPC decoder.
+        codewords: The number of codewords to decode for each row.
         settings: Link settings, such as `speed_kmh=30`.
+
+    Returns:
+        A pandas frame with one row for each policy and budget. BLER is a fraction, and rates are in bit/s/Hz.
+
+    Raises:
+        InputError: A setting is wrong, a policy breaks the power constraint, or Sionna is not installed.
+
+    Example:
+        >>> ranpilot.simulate_link(["fixed", "wiener_water_filling"], [1.0], speed_kmh=30).predicted_bler
     """
     import pandas as pd
 

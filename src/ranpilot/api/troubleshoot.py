@@ -31,21 +31,29 @@ _PREDICTION_COLUMNS = ["scenario_id", "prediction", "prior", "agent_changed_prio
 
 @dataclass
 class TroubleshootView:
-    """A finished run. Its frames are read from its folder when they are first used."""
+    """A finished troubleshooting run. Its frames are read from its folder when they are first used.
+
+    Attributes:
+        folder: The folder with `results.csv`, `traces.json` and `runtime.json`.
+        summary: The counts of scenarios, reviews and failures, and the score if the file had labels.
+
+    Example:
+        >>> ranpilot.troubleshoot_scenarios("test.json", use_llm=False).predictions
+    """
 
     folder: str
     summary: RunSummary = field(repr=False)
 
     @cached_property
     def traces(self) -> "pd.DataFrame":
-        """A row a scenario, with all that traces.json holds."""
+        """One row for each scenario, with all that traces.json holds."""
         import pandas as pd
 
         return pd.DataFrame(json.loads((Location.of(self.folder) / TRACES).read()))
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":
-        """A row a scenario, in input order: its answer, such as `C5|C9`, and how it came about."""
+        """One row for each scenario, in input order, with its answer, such as `C5|C9`, and how it came about."""
         return self.traces[[*_PREDICTION_COLUMNS, "completion"]]
 
 
@@ -79,16 +87,39 @@ def troubleshoot_scenarios(
     cache: PathLike | None = None,
     announce: Announce | None = None,
 ) -> TroubleshootView:
-    """Answer every scenario of a Track A file. Arguments are those of `ranpilot troubleshoot run`.
+    """Answer every scenario of a Track A file.
 
     Args:
-        out: The folder for the three output files; by default a new one under results/.
+        scenarios: The path of the JSON file.
+        out: The folder for the three output files. By default it is a new one under `results`.
+        bundle: The folder of a trained ranker. By default the shipped one is used.
+        use_llm: Whether a language model reviews the ranker's answers.
+        provider: How the model is reached: `openai_compatible`, `ollama` or `transformers`.
+        model: The model's name on its server or hub, or a folder of weights.
+        base_url: The address of the model's server.
+        model_revision: The commit or the digest that the weights must have.
+        device: Where `transformers` runs the model: `cpu`, `cuda` or `cuda:N`.
+        api_key_env: The name of the `RANPILOT_AGENT_*` variable that holds the key.
+        model_options: Further settings of the model, such as `{"concurrency": 8}`.
+        model_block: The name of a Model Endpoint block, in place of the model's arguments.
         limits: The agent's limits, such as `{"deadline_s": 30}`.
-        sandbox: Where placeholder tables are fetched from, such as `{"url": "https://host/no"}`.
+        sandbox: The server from which placeholder tables are fetched, such as `{"url": "https://host/no"}`.
+        sandbox_block: The name of a Sandbox Endpoint block, in place of `sandbox`.
+        refresh: Whether to ignore what an interrupted run has saved.
+        storage: The name of a Storage block, under whose root relative paths lie.
+        cluster: A Dask scheduler's address, or the name of a Dask Cluster block.
+        cache: The cache folder. By default it is `~/.ranpilot/cache`.
+        announce: A function that is given the link to the Prefect dashboard.
+
+    Returns:
+        The finished run.
 
     Raises:
-        InputError: Before any work, naming the field and the fix.
-        IncompleteError: Where a scenario could not be analysed, or the model failed. Its `result` has every answer.
+        InputError: An argument or the file is wrong. The message names the field and the fix.
+        IncompleteError: A scenario could not be analysed, or the model failed. Its `result` has every answer.
+
+    Example:
+        >>> ranpilot.troubleshoot_scenarios("examples/scenarios.json", use_llm=False).predictions
     """
     workspace = Workspace(cache_url=path_text(cache))
     if storage is None:
@@ -141,7 +172,30 @@ def train_ranker(
     cache: PathLike | None = None,
     announce: Announce | None = None,
 ) -> TrainingResult:
-    """Cross-validate the ranker, fit it on everything and write its bundle, as `ranpilot troubleshoot train` does."""
+    """Cross-validate the troubleshooting ranker, fit it on all the data, and write its bundle.
+
+    Args:
+        labelled: The path of a JSON file of scenarios with answers. Without it, only simulated scenarios are used.
+        out: The bundle's folder.
+        experiment_name: The name of the folder for the metrics and the predictions.
+        simulated: The number of simulated scenarios to add. By default they are the shipped bundle's 12,000.
+        seed: The seed of the simulated scenarios.
+        folds: The number of cross-validation folds.
+        n_jobs: The number of local worker processes. By default there is one for each core.
+        storage: The name of a Storage block, under whose root relative paths lie.
+        cluster: A Dask scheduler's address, or the name of a Dask Cluster block.
+        cache: The cache folder. By default it is `~/.ranpilot/cache`.
+        announce: A function that is given the link to the Prefect dashboard.
+
+    Returns:
+        The cross-validated IoU, from 0 to 1, its comparison with the shipped bundle, and the paths that were written.
+
+    Raises:
+        InputError: The file is wrong, or has too few usable scenarios for the folds.
+
+    Example:
+        >>> ranpilot.train_ranker("train.json", out="my-bundle")
+    """
     if storage is None:
         training_input(Location.of(labelled) if labelled else None, simulated, seed)
         training_folders(Workspace(), experiment_name or "new", path_text(out))

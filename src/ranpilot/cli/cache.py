@@ -1,4 +1,4 @@
-"""`ranpilot cache`."""
+"""The `ranpilot cache` commands."""
 
 from typing import Annotated
 
@@ -13,7 +13,7 @@ app = Typer(help="The cache, and the local database of runs.", no_args_is_help=T
 
 @app.command()
 def show(cache: common.CacheFolder = None, as_json: common.Json = False) -> None:
-    """Show their sizes and limits."""
+    """Show the sizes and the limits of the cache and the local Prefect database."""
     from ranpilot.runtime import history
     from ranpilot.storage import trimming
     from ranpilot.storage.workspace import Workspace

@@ -1,4 +1,4 @@
-"""`ranpilot campaign`."""
+"""The `ranpilot campaign` commands."""
 
 from typing import Annotated
 

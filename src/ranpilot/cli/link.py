@@ -1,4 +1,4 @@
-"""`ranpilot link`."""
+"""The `ranpilot link` command."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from ranpilot.report.page import Table
 
 
 def _load_sionna_quietly() -> None:
-    """TensorFlow writes its start-up notices straight to standard error, whatever its log level is."""
+    """Import Sionna with standard error hidden, because TensorFlow writes notices there whatever its log level is."""
     from ranpilot.link.channel import load_sionna
     from ranpilot.link.engine import engine_name
 

@@ -1,4 +1,4 @@
-"""`ranpilot dashboard` and `ranpilot deploy`."""
+"""The `ranpilot dashboard` and `ranpilot deploy` commands."""
 
 import signal
 from contextlib import suppress

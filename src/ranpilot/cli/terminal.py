@@ -15,13 +15,15 @@ PIPED_WIDTH = 200
 
 
 def printable(text: str) -> str:
-    """Text from files and servers must not carry terminal control codes."""
+    """Return text without terminal control codes, which a file or a server could have put in it."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 class _Console(rich.console.Console):
     def on_broken_pipe(self) -> None:
-        """A reader that has had enough, such as `head`, must not stop the work: the rest of the output goes nowhere."""
+        """Discard the rest of the output, so that a reader which stops early, such as `head`, does not stop
+        the work.
+        """
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
@@ -38,7 +40,7 @@ class Terminal:
             self._console.print(printable(line), soft_wrap=True)
 
     def dashboard(self, link: str) -> None:
-        """The password in a link's fragment is shown on a terminal alone, never in a pipe or a log file."""
+        """Print the dashboard's link. Its password is shown only on a terminal, and never in a pipe or a log file."""
         self.say(f"Prefect dashboard: {link if self.is_interactive else link.partition('/sign-in#')[0]}")
 
     def table(self, table: Table, most_rows: int | None = None) -> None:

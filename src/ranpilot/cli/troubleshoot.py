@@ -1,4 +1,4 @@
-"""`ranpilot troubleshoot`."""
+"""The `ranpilot troubleshoot` commands."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ from ranpilot.errors import IncompleteError, InputError
 app = Typer(help="Pick the fix for Track A drive-test scenarios.", no_args_is_help=True)
 SANDBOX = "Sandbox"
 TRAINED = "models/model_v4_bundle.pkl"
-"""Where the challenge's own command for training writes. It is a folder, and no pickle, despite its name."""
+"""The path to which the challenge's own training command writes. Despite its name, it is a folder and not a pickle."""
 
 
 def _trained_bundle() -> str | None:

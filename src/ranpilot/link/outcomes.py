@@ -5,7 +5,15 @@ from ranpilot.records import Record
 
 
 class Action(Record):
-    """A choice that holds for a whole run."""
+    """The link's action: a power allocation policy and a power budget, which hold for a whole run.
+
+    Attributes:
+        policy: The name of one of the contract's policies.
+        power_budget: One of the contract's budgets, as mean linear power per subcarrier.
+
+    Example:
+        >>> ranpilot.Action(policy="fixed", power_budget=0.8)
+    """
 
     policy: str
     power_budget: float

@@ -29,7 +29,10 @@ location.replace("/");
 
 
 def guarded(app: ASGIApp, port: int) -> ASGIApp:
-    """Refuse other sites' pages and rebound host names. Prefect's own password check refuses other users."""
+    """Return the app with a check that refuses requests from other sites' pages and from rebound host names.
+
+    Prefect's own password check refuses other users.
+    """
     hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,7 +62,7 @@ def main(descriptor: int) -> None:
         os._exit(0)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    # Nothing that the start makes is garbage, and searching it for some would take a third of the time.
+    # Start-up makes no garbage, and collecting during it would add a third to its time.
     gc.disable()
     from prefect.server.api.server import create_app
 

@@ -1,4 +1,6 @@
-"""What an inbox holds, and taking each item through its life: settled, begun, and handled or faulty."""
+"""The items in an inbox, and the steps in handling each: wait until it stops changing, work on it, and record the
+result.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,16 +18,16 @@ FAILED = "failed: "
 
 
 class FaultyFileError(RanpilotError):
-    """The fault is in the file, so trying again is of no use until it changes."""
+    """A file is faulty, so it is not tried again until it changes."""
 
 
 @dataclass(frozen=True)
 class Item:
-    """With no drive, fault or reason to be left, it is a scenario file."""
+    """One thing in an inbox. It is a scenario file unless it has a drive, a fault or a reason to be skipped."""
 
     name: str
     files: list[Location]
-    """It has changed when any of them has."""
+    """The files whose change makes the item count as changed."""
     drive: DriveSource | None = None
     fault: str | None = None
     left: str | None = None
@@ -43,7 +45,7 @@ def items_in(folder: Location, names: list[str]) -> Iterator[Item]:
     survey_documents(folder.name, documents_in(folder, names, survey), reader.kind_of, survey)
     for drive, source in zip(survey.drives, reader.sources(survey), strict=True):
         files = list(dict.fromkeys(item.location for documents in drive.files.values() for item in documents))
-        # A drive that has a rival in its folder has changed when the rival goes.
+        # If a drive conflicts with another in its folder, removing that one counts as a change.
         beside = [folder / name for name in names if drive.error and name.startswith(f"{drive.name}/")]
         taken |= {file.url for file in (*files, *beside)}
         yield Item(drive.name, list(dict.fromkeys([*files, *beside, *mapping])), source)
@@ -55,9 +57,10 @@ def items_in(folder: Location, names: list[str]) -> Iterator[Item]:
 def handle(
     item: Item, inbox: Inbox, look: Look, workspace: Workspace, results: str, work: Callable[[Item, Location], str]
 ) -> tuple[str | None, bool]:
-    """What to say of it, if anything, and whether it needs no further run. No failure reaches another item.
+    """Work on one item. Return a message about it, if there is one, and whether it needs no further run.
 
-    A faulty file waits until it changes. After any other failure the next run tries again.
+    Its failure does not affect other items. A faulty file waits until it changes, and after any other failure the next
+    run tries again.
     """
     try:
         if not inbox.is_settled(look, item.name, item.files):

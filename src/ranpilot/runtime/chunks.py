@@ -1,4 +1,4 @@
-"""Cutting work into a few dozen Dask tasks."""
+"""Splitting work into a few dozen Dask tasks."""
 
 import math
 import pickle
@@ -11,9 +11,10 @@ MAX_CHUNKS = 32
 
 
 class Sealed(Generic[T]):
-    """A large argument or result that Prefect does not walk through (its own `quote` does not survive Dask).
+    """Wraps a large argument or result so that Prefect does not search through it.
 
-    Dask serialises an argument several times on its way to a worker, so the value is packed once and opened on use.
+    Prefect's own `quote` does not survive Dask. Dask also serialises an argument several times on its way to a worker,
+    so the value is packed once and unpacked when it is used.
     """
 
     def __init__(self, value: T) -> None:
@@ -33,6 +34,6 @@ class Sealed(Generic[T]):
 
 
 def chunked(items: Sequence[T], usual: int) -> list[list[T]]:
-    """Even chunks of up to the usual size, or larger where that would make too many."""
+    """Split items into equal chunks of up to the usual size, or larger ones if there would be too many."""
     size = math.ceil(len(items) / min(MAX_CHUNKS, math.ceil(len(items) / usual))) if items else 1
     return [list(items[start : start + size]) for start in range(0, len(items), size)]

@@ -47,7 +47,7 @@ def _can_rewrite(marker: Location) -> bool:
 
 
 class Compute:
-    """Dask is imported, and a local cluster started, only when there is work for it."""
+    """Runs tasks on a Dask cluster. Dask is imported, and a local cluster started, only when there is work for it."""
 
     def __init__(self, cluster: DaskCluster) -> None:
         self._cluster, self._stack = cluster, ExitStack()
@@ -102,7 +102,9 @@ class Compute:
         return bool(info["resources"].get(self._cluster.gpu_resource, 0) >= 1)
 
     def eligible(self) -> dict[str, Any]:
-        """GPU workers for simulation that uses them; else the others, or any where there are no others."""
+        """Return the workers to use: those with GPUs for simulation, and the others, if there are any, for
+        other work.
+        """
         workers = self._workers()
         chosen = {address: info for address, info in workers.items() if self._is_tagged(info) == self._on_gpu_workers}
         return chosen if chosen or self._on_gpu_workers else workers
@@ -118,12 +120,15 @@ class Compute:
         check_workers(self.start().client, list(workers), packages)
 
     def plan(self, workers: LocalWorkers, *packages: str) -> None:
-        """For work other than simulation: size the local cluster, should one be needed, or check the existing one."""
+        """Prepare for work other than simulation: choose the size of the local cluster, or check the existing one."""
         self._planned = workers
         self.check(*packages)
 
     def shared(self, cache: Cache) -> Cache | None:
-        """The cache, if every worker can use it too. Otherwise the flow saves their results as each chunk ends."""
+        """Return the cache if every worker can reach it.
+
+        Otherwise return None, and the flow saves the workers' results.
+        """
         if self.is_local:
             return cache
         marker = cache.root / f"{uuid.uuid4().hex}.probe"
@@ -155,7 +160,7 @@ class Compute:
         return cluster_engine(client, list(workers), "auto" if self._on_gpu_workers else "cpu")
 
     def start_simulating(self, engine: Engine, link: LinkSettings) -> int:
-        """Returns the number of workers."""
+        """Start the workers for simulation, and return their number."""
         self.start(LocalWorkers.for_simulation(engine, link) if self.is_local else None)
         return max(1, len(self.eligible()))
 
@@ -223,21 +228,21 @@ class Compute:
             raise RanpilotError(f"Dask cancelled {task.name} ({error.reason}); run again") from None
 
     def run(self, task: Task[..., T], **parameters: Any) -> T:
-        """One call's result. Several threads may wait for theirs at once, after `start`."""
+        """Run one task and return its result. After `start`, several threads may call this at once."""
         ((_, result),) = self.map(task, [parameters], at_once=1)
         return result
 
     def map_chunks(self, task: Task[..., T], calls: Iterable[dict[str, Any]], count: int) -> Iterator[tuple[int, T]]:
-        """`map` for work that fills a core: two calls a worker process, so that none waits for its next.
+        """Run CPU-bound tasks like `map`, with two in flight for each worker so that none is idle.
 
-        A single call takes less time than a local cluster needs to start, so it runs in this process.
+        A single task runs in this process, because it takes less time than a local cluster needs to start.
         """
         if self.is_local and self._runner is None and count == 1:
             return enumerate(task(**call) for call in calls)
         return self.map(task, calls, at_once=2 * len(self.eligible()))
 
     def _reroute(self, task: Task[..., Any], flying: list[_InFlight], beside: list[_InFlight] | None) -> bool:
-        """Resubmit tasks that are pinned to workers which have all gone. Returns whether any worker is left."""
+        """Resubmit tasks whose workers have all gone, and return whether any worker is left."""
         if self._local:
             self._local.revive()
         alive = self.eligible().keys()

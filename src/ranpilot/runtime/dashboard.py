@@ -20,7 +20,7 @@ class Server:
 
     origin: str
     password: str
-    """As `user:password`."""
+    """The credentials, as `user:password`."""
     pid: int
     started: float
     host: str
@@ -34,7 +34,10 @@ class Server:
         return f"{self.origin}/sign-in#{self.password}"
 
     def is_running(self) -> bool:
-        """Asked of the system and not of the port, which another user's program may have taken since."""
+        """Return whether the server's process is alive.
+
+        Its port would not tell, as another program may have taken it.
+        """
         try:
             process = psutil.Process(self.pid)
             is_same = abs(process.create_time() - self.started) < 2 and process.status() != psutil.STATUS_ZOMBIE
@@ -61,7 +64,7 @@ def _read_address() -> Server | None:
 
 @contextmanager
 def running_dashboard() -> Iterator[Server | None]:
-    """This home's dashboard, if it has one. It waits for this block to end before it stops."""
+    """Yield the dashboard that runs for this home, or None. It does not stop until this block has ended."""
     with (home() / "dashboard.lock").open("a+") as users:
         fcntl.flock(users, fcntl.LOCK_SH)
         if (server := _read_address()) is None:
@@ -71,7 +74,7 @@ def running_dashboard() -> Iterator[Server | None]:
 
 @contextmanager
 def advertised(server: Server, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Let flows find the server. On the way out, wait for those that are using it."""
+    """Let flows find the server during this block. At the end, wait for the flows that are using it."""
     partial = address_file().with_suffix(f".{os.getpid()}")
     with open(partial, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
         json.dump({"link": server.sign_in_link, "server": asdict(server)}, stream)

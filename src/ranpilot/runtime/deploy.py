@@ -1,4 +1,4 @@
-"""Creating the work pool, the blocks and the deployments of `prefect.yaml`. It can be done again."""
+"""Creating or updating the work pool, the blocks and the deployments of `prefect.yaml`."""
 
 import importlib
 from collections.abc import Iterable, Mapping
@@ -72,7 +72,7 @@ class _Project(BaseModel):
 
 
 def read_deployments(file: Location | None) -> list[Deployment]:
-    """By default the `prefect.yaml` that ships with ranpilot."""
+    """Return the deployments in a file. By default that is the `prefect.yaml` that ships with ranpilot."""
     content = file.read_input(MAX_YAML_BYTES) if file else (files("ranpilot.runtime") / "prefect.yaml").read_bytes()
     source = str(file or "prefect.yaml")
     return parse(_Project, load_yaml(content, source), source).deployments
@@ -114,7 +114,10 @@ def create_blocks(
 
 
 def _create_pool(client: SyncPrefectClient, name: str) -> None:
-    """With the template given, the server does not fetch one from the internet."""
+    """Create a process work pool.
+
+    Its job template is given, so that the server does not fetch one from the internet.
+    """
     template = ProcessWorker.get_default_base_job_template()
     try:
         client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
@@ -141,7 +144,9 @@ def _refusal(error: PrefectHTTPStatusError) -> str:
 
 
 def watch_heartbeats(crashed_after_s: int) -> None:
-    """A run whose process has died ends as Crashed, which also frees its deployment's slot."""
+    """Create the automation that marks a run as Crashed when its process has died, which frees its
+    deployment's slot.
+    """
     beat, ends = "prefect.flow-run.heartbeat", ("Completed", "Failed", "Cancelled", "Crashed", "Paused", "Suspended")
     automation = AutomationCore(
         name=AUTOMATION,
@@ -165,7 +170,10 @@ def watch_heartbeats(crashed_after_s: int) -> None:
 
 
 def create_deployment(deployment: Deployment, paused: bool) -> str:
-    """Point the flow's block parameters at ranpilot's blocks, unless the file sets them. Returns `flow/deployment`."""
+    """Create a deployment and return its name as `flow/deployment`.
+
+    It uses ranpilot's blocks unless the file names others.
+    """
     module, _, function = deployment.entrypoint.partition(":")
     try:
         flow = getattr(importlib.import_module(module), function)

@@ -106,7 +106,7 @@ def run_watched(flow: Flow[..., T], parameters: dict[str, Any]) -> T:
 
 
 def named_for(parameter: str, otherwise: str = "") -> Callable[[], str]:
-    """A flow run's name: the last part of the path that a parameter holds."""
+    """Return a function that names a flow run after the last part of the path in one of its parameters."""
     return lambda: short_name(runtime.flow_run.parameters.get(parameter) or otherwise)
 
 
@@ -115,24 +115,24 @@ def short_name(path: str) -> str:
 
 
 def unless_bad_input(task: object, task_run: object, state: State[Any]) -> bool:
-    """A retry condition: trying again cannot mend the user's input."""
+    """Tell Prefect to retry a task unless it failed on the user's input."""
     return not isinstance(state.data, InputError)
 
 
 def notify(message: str) -> None:
-    """A warning for the flow's log and, since that is silenced there, for the terminal."""
+    """Write a warning to the flow's log, and to standard error because the command line hides that log."""
     get_run_logger().warning(message)
     print(message, file=sys.stderr)
 
 
 def own_folder(kind: str, name: str) -> str:
-    """This flow run's output folder. A retry of the run gets the same one, and so resumes."""
+    """Return this flow run's output folder. A retry of the run gets the same folder, and so continues the work."""
     return fresh_folder(kind, name, runtime.flow_run.scheduled_start_time, runtime.flow_run.id)
 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar in the terminal and in the Prefect UI. Yields a function that advances it."""
+    """Show a progress bar in the terminal and in the Prefect UI. Yield a function that advances it."""
     artifact = cast(UUID, create_progress_artifact(0.0, key=artifact_key(label), description=_titled(label)))
     done, posted = 0, time.monotonic()
     with Progress(
@@ -152,7 +152,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def post(key: str, title: str, *parts: str | Table, image: str | None = None) -> None:
-    """A Markdown artifact of paragraphs, tables and a figure, in which all text stays text."""
+    """Post a Markdown artifact with paragraphs, tables and a figure. All text is escaped."""
     blocks = [part.markdown() if isinstance(part, Table) else markdown_text(part) for part in parts]
     picture = [f"![{title}]({image})"] if image else []
     heading = markdown_text(_titled(title))

@@ -15,7 +15,9 @@ from ranpilot.storage.location import home
 from ranpilot.storage.trimming import limit_bytes
 
 HEARTBEAT_S, CRASHED_AFTER_S = 30, 120
-"""Prefect allows no shorter time between heartbeats."""
+"""The time between a flow's heartbeats, which is the shortest that Prefect allows, and the silence that counts as a
+crash.
+"""
 CRASH_MESSAGE = "It stopped sending heartbeats, so its process has died."
 LIMIT_VARIABLE, DEFAULT_LIMIT_MB = "RANPILOT_DATABASE_MB", 200
 FIRST_ROUND_AFTER_S = 2
@@ -54,7 +56,7 @@ def shrink() -> None:
 
 
 class History:
-    """The runs on a local server."""
+    """The flow runs that a local Prefect server has stored."""
 
     def __init__(self, origin: str, password: str) -> None:
         user, _, secret = password.partition(":")
@@ -106,7 +108,10 @@ def _delete_old_events() -> None:
 
 
 def keep_house(origin: str, password: str) -> None:
-    """Tidy the database for ever, on a thread of the server's process. What fails is tried in the next round."""
+    """Tidy the database at intervals, on a thread of the server's process.
+
+    A step that fails is tried again next time.
+    """
     history = History(origin, password)
     time.sleep(FIRST_ROUND_AFTER_S)
     while True:

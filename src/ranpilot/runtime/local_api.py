@@ -31,7 +31,7 @@ _UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "R
 
 
 def configured_api() -> str | None:
-    """The user's own Prefect API, checked to be there."""
+    """Return the URL of the user's own Prefect API, or None. Raise InputError if it does not answer."""
     from prefect.settings import get_current_settings
 
     url = get_current_settings().api.url
@@ -128,7 +128,7 @@ def _wait_for(server: Server) -> None:
 
 @contextmanager
 def _server_process(port: int = 0) -> Iterator[Server]:
-    """It takes connections at once, and answers them when it is ready."""
+    """Start the server's process. Its socket accepts connections at once, and they are answered when it is ready."""
     folder, password = home() / "prefect", f"ranpilot:{secrets.token_urlsafe(18)}"
     folder.mkdir(mode=0o700, exist_ok=True)
     database_limit_bytes()  # A wrong value is reported here, and not in the server's log.

@@ -97,7 +97,7 @@ class LocalCluster:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """A worker holds nothing that must be saved, so it is killed."""
+    """Kill a worker's process, which holds nothing that must be saved."""
     process.kill()
     with suppress(BrokenPipeError), process:
         pass

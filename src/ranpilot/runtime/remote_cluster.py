@@ -13,7 +13,10 @@ from ranpilot.storage.digests import code_digest
 
 
 def _version_probe() -> Callable[[str], dict[str, Any]]:
-    """A nested function travels by value, so it also runs where ranpilot is missing or older."""
+    """Return a function that reports a worker's versions.
+
+    It is nested so that Dask sends its code, and it also runs where ranpilot is missing.
+    """
 
     def probe(api_url: str) -> dict[str, Any]:
         import socket
@@ -33,7 +36,7 @@ def _version_probe() -> Callable[[str], dict[str, Any]]:
 
 
 def check_workers(client: Client, workers: Sequence[str], packages: Sequence[str]) -> None:
-    """Each worker must have this ranpilot, down to the source of `packages`, and must reach the Prefect API."""
+    """Raise InputError unless every worker has the same source of `packages`, and can reach the Prefect API."""
     api_url = get_current_settings().api.url or ""
     for worker, found in client.run(_version_probe(), api_url, workers=list(workers)).items():
         if found["ranpilot"] != __version__:
@@ -53,7 +56,7 @@ def check_workers(client: Client, workers: Sequence[str], packages: Sequence[str
 
 
 def cluster_engine(client: Client, workers: Sequence[str], request: DeviceRequest) -> Engine:
-    """The one engine of the simulation workers. It records the device that they really have, not their tag."""
+    """Return the engine that all the simulation workers share, with the device that they really have."""
     versions = client.run(sionna_version, workers=list(workers))
     wanted = sionna_version() or next(iter(versions.values()))
     for worker, version in versions.items():

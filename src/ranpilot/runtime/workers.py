@@ -9,7 +9,7 @@ from ranpilot.link.settings import LinkSettings, machine_memory_bytes
 _SIMULATION = "ranpilot.tasks.simulation"
 CORES_PER_SIMULATION = 4
 SCORING_CHUNK = 500
-"""One chunk is scored sooner than a cluster starts."""
+"""The number of scenarios in one scoring task. Scoring them takes less time than starting a cluster."""
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,15 @@ class LocalWorkers:
     """The module of the tasks that the workers will run."""
     count: int
     threads: int = 1
-    """Tasks that each worker runs at once."""
+    """The number of tasks that each worker runs at once."""
     cores_each: int = 1
     one_gpu_each: bool = False
 
     @classmethod
     def for_simulation(cls, engine: Engine, link: LinkSettings) -> "LocalWorkers":
-        """One worker a GPU, else as many as cores and memory justify.
+        """Return a cluster size for simulation: one worker for each GPU, or as many as the cores and the memory allow.
 
-        Jobs take turns in a worker. Its second thread does Prefect's paperwork for the next one meanwhile.
+        A worker simulates one job at a time, while its second thread reports the next one to Prefect.
         """
         if engine.device == "cuda":
             return cls(_SIMULATION, len(gpus()), 2, cores_each=max(1, cores() // len(gpus())), one_gpu_each=True)
@@ -38,7 +38,7 @@ class LocalWorkers:
 
     @classmethod
     def for_chunks(cls, tasks_module: str, chunks: int, threads: int = 1) -> "LocalWorkers":
-        """For single-threaded work, and threads for tasks that wait on a network."""
+        """Return a cluster size for single-threaded tasks. More `threads` suit tasks that wait on a network."""
         return cls(tasks_module, max(1, min(chunks, cores(), 16)), threads)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""A cache of JSON results, one checksummed file an entry."""
+"""A cache of JSON results. Each entry is one file with a checksum."""
 
 import json
 import os
@@ -15,19 +15,19 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Cache:
-    """Keys are digests of everything that a result depends on. A damaged entry reads as a miss."""
+    """Stores results under a digest of everything that they depend on. A damaged entry is treated as missing."""
 
     root: Location
     refresh: bool = False
-    """Read nothing, and write as usual."""
+    """If true, every entry is treated as missing, and new results are still written."""
 
     def _entry(self, key: str) -> Location:
         return self.root / f"{key[:2]}/{key}.json"
 
     def prefect_folder(self) -> Path:
-        """Where Prefect keeps task results, each under its key.
+        """Return the folder in which Prefect keeps task results.
 
-        It reaches a bucket only through a block that shows its keys, so then results stay on this machine.
+        It is always local, because Prefect reaches a bucket only through a block that would show the bucket's keys.
         """
         return Path(self.root.url) if self.root.is_local else home() / "cache" / self.root.name
 
@@ -42,7 +42,9 @@ class Cache:
             if entry["format_version"] == FORMAT_VERSION and entry["sha256"] == digest([key, entry["value"]]):
                 if self.root.is_local:
                     with suppress(OSError):
-                        os.utime(self._entry(key).url)  # so that trimming sees it as used
+                        os.utime(
+                            self._entry(key).url
+                        )  # This marks the entry as recently used, so that it is evicted last.
                 return entry["value"]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             pass

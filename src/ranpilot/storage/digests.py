@@ -1,4 +1,4 @@
-"""One byte form for each piece of data, so that equal data has equal hashes."""
+"""Canonical serialisation and hashing, so that equal data has equal hashes."""
 
 import ast
 import gzip
@@ -24,7 +24,7 @@ def readable_json(data: object) -> bytes:
 
 
 def json_list(entries: Iterable[object]) -> Iterator[bytes]:
-    """A JSON list with an entry a line, streamed."""
+    """Yield a JSON list in pieces, with one entry on each line."""
     yield b"["
     for index, entry in enumerate(entries):
         yield (b",\n" if index else b"\n") + json.dumps(entry, ensure_ascii=False).encode(errors="replace")
@@ -32,12 +32,12 @@ def json_list(entries: Iterable[object]) -> Iterator[bytes]:
 
 
 def digest(data: object) -> str:
-    """SHA-256 of JSON data, whatever its key order."""
+    """Return the SHA-256 of JSON data, which does not depend on the order of its keys."""
     return sha256(canonical_json(data))
 
 
 def deterministic_gzip(content: bytes) -> bytes:
-    """Gzip with no time, name or operating system in its header."""
+    """Return gzip data with no time, name or operating system in its header."""
     buffer = io.BytesIO()
     with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as archive:
         archive.write(content)

@@ -1,4 +1,4 @@
-"""Which files of a watched folder are new or changed."""
+"""Finding the files of a watched folder that are new or changed."""
 
 import time
 from collections.abc import Sequence
@@ -29,19 +29,22 @@ class Look:
 class Arrival:
     name: str
     stamp: str
-    """Of sizes and times, so that an untouched file is not read again."""
+    """A digest of the files' sizes and times, so that an untouched file is not read again."""
     sha256: str
 
 
 def _is_note_of(noted: dict[str, Any], hashes: list[str]) -> bool:
-    """A note of format 1 has no version, and digests a drive's tables in an order of its own."""
+    """Return whether a stored note describes files with these hashes.
+
+    Format 1 hashed a drive's tables in another order, so every order is tried for it.
+    """
     is_format_1 = noted and "format_version" not in noted and len(hashes) <= _MOST_FILES_IN_FORMAT_1
     orders = map(list, permutations(hashes)) if is_format_1 else [hashes]
     return any(digest(order) == noted.get("sha256") for order in orders)
 
 
 class Inbox:
-    """The inbox itself is never written to; what has been handled is noted in `state`."""
+    """A watched folder. It is never written to: what has been handled is recorded in the folder `state`."""
 
     def __init__(self, folder: Location, state: Location) -> None:
         if folder.kind() == "file" or (folder.is_local and not folder.exists()):
@@ -50,11 +53,17 @@ class Inbox:
         self._notes = Cache(self.state)
 
     def _stamps(self) -> dict[str, str]:
-        """Of hidden files too, since a copy under way often has such a name."""
+        """Return each file's size and time.
+
+        Hidden files count too, since a copy in progress often has a hidden name.
+        """
         return {name: stamp_of(info) for name, info in self.folder.listing().items()}
 
     def look(self, settle_s: float) -> Look | None:
-        """The files, seen twice. None where nothing has changed since a run that left nothing to do."""
+        """List the files twice, `settle_s` apart.
+
+        Return None if nothing has changed since a run that finished all its work.
+        """
         first = self._stamps()
         if not first or self._notes.get(_ALL_DONE) == digest(first):
             return None
@@ -65,7 +74,7 @@ class Inbox:
         return Look(names, moving | {name for name in second if name.lower().endswith(_IN_TRANSIT)}, second)
 
     def is_settled(self, look: Look, name: str, files: Sequence[Location]) -> bool:
-        """Whether these files, and any others in the subfolder `name`, are as they were before the wait."""
+        """Return whether these files, and any others in the subfolder `name`, did not change during the wait."""
         own = {file.url.removeprefix(f"{self.folder.url.rstrip('/')}/") for file in files}
         if any(path in own or path.startswith(f"{name}/") for path in look.moving):
             return False
@@ -76,7 +85,7 @@ class Inbox:
         self._notes.put(_ALL_DONE, digest(look.stamps))
 
     def arrival(self, name: str, files: Sequence[Location]) -> Arrival | None:
-        """None where these files are as they were when `name` was last handled."""
+        """Return the item's new state, or None if its files have not changed since it was last handled."""
         noted, stamp = self._notes.get(digest(name)) or {}, digest([[file.url, file.stamp()] for file in files])
         if noted.get("stamp") == stamp:
             return None
@@ -91,7 +100,10 @@ class Inbox:
         self._notes.put(digest(arrival.name), {"format_version": FORMAT_VERSION} | vars(arrival))
 
     def results_folder(self, arrival: Arrival, fresh: str) -> str:
-        """Where a killed or failed run began on the same content, its folder, so that there is one result."""
+        """Return the folder for an item's results.
+
+        If an earlier run began on the same content, its folder is used again.
+        """
         key = digest([arrival.name, "begun"])
         if (begun := self._notes.get(key) or {}).get("sha256") != arrival.sha256:
             self._notes.put(key, begun := {"sha256": arrival.sha256, "folder": fresh})

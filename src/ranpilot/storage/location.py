@@ -22,7 +22,7 @@ MAX_SINGLE_PUT_BYTES = 1 << 26
 
 
 def home() -> Path:
-    """The private folder for the cache and the local Prefect database."""
+    """Return the private folder for the cache and the local Prefect database."""
     path = Path(os.environ.get("RANPILOT_HOME") or "~/.ranpilot").expanduser().absolute()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
@@ -38,14 +38,17 @@ def stamp_of(info: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Location:
-    """Writes are atomic: a reader sees the old content or the whole of the new."""
+    """A file or folder, on disk or in an object store.
+
+    Writes are atomic: a reader sees the old content or all of the new.
+    """
 
     url: str
     options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, url: str | os.PathLike[str], s3_options: S3Options = None) -> "Location":
-        """A location for a user's path. Its bucket, if any, must exist."""
+        """Return the location of a user's path. Raise InputError if it names a bucket that does not exist."""
         text = os.fspath(url).removeprefix("file://")
         if "://" not in text:
             return cls(str(Path(text).expanduser().absolute()))
@@ -97,7 +100,7 @@ class Location:
             raise StorageError(f"cannot {verb} {self}: {error}") from error
 
     def kind(self) -> str | None:
-        """`file`, `directory`, or None where nothing is there. An outage is an error, never an absence."""
+        """Return `file`, `directory`, or None if nothing is there. An unreachable store raises an error."""
         try:
             with self._failing_clearly("reach"), suppress(NotADirectoryError):
                 if self.is_local and Path(self.url).is_dir():
@@ -111,7 +114,7 @@ class Location:
         return self.kind() is not None
 
     def listing(self) -> dict[str, dict[str, Any]]:
-        """By sorted relative path, what fsspec says of every file below this folder."""
+        """Return fsspec's information on every file below this folder, by relative path in sorted order."""
         if self.kind() != "directory":
             return {}
         root = self.fs._strip_protocol(self.url).rstrip("/") + "/"
@@ -129,7 +132,7 @@ class Location:
             return bytes(self.fs.cat_file(self.url))
 
     def stamp(self) -> str:
-        """Changes when the file does, and costs no read."""
+        """Return text that changes when the file does. The file is not read."""
         with self._failing_clearly("reach"):
             return stamp_of(self.fs.info(self.url))
 
@@ -145,7 +148,7 @@ class Location:
             raise InputError(f"{self}: this is a folder; give the file inside it")
 
     def read_input(self, limit_bytes: int) -> bytes:
-        """A user's file, refused when it is missing or larger than the limit."""
+        """Return the content of a user's file. Raise InputError if it is missing or larger than the limit."""
         self.require_file()
         with self.reader() as stream:
             content = stream.read(limit_bytes + 1)

@@ -1,4 +1,4 @@
-"""One writer a folder, on disk and in an object store, with no lock left behind by a killed writer."""
+"""Locks that allow one writer in a folder, on disk or in an object store. A killed writer leaves no lock behind."""
 
 import os
 import threading
@@ -19,7 +19,7 @@ STALE_AFTER_S = 10.0
 
 
 def contents(folder: Location) -> list[str]:
-    """The files in a folder, less the locks and unfinished writes of a running or killed writer."""
+    """Return the files in a folder, without locks and unfinished writes."""
     return [name for name in folder.files() if not name.startswith((f"{LEASES}/", LOCK)) and not _is_partial(name)]
 
 
@@ -29,7 +29,7 @@ def _is_partial(name: str) -> bool:
 
 @contextmanager
 def sole_writer(folder: Location) -> Iterator[Callable[[], None]]:
-    """Hold a folder. Yields a check that raises if another writer has taken it over in the meantime."""
+    """Lock a folder. Yield a function that raises an error if another writer has since taken the lock over."""
     if folder.kind() == "file":
         raise InputError(f"{folder} is a file; give a folder for the output")
     with _directory_lock(folder) if folder.is_local else _lease(folder) as check:
@@ -42,7 +42,10 @@ def _busy(folder: Location) -> InputError:
 
 @contextmanager
 def _directory_lock(folder: Location) -> Iterator[Callable[[], None]]:
-    """The lock is a file that is open for writing, as NFS requires. It is removed while it is still held."""
+    """Lock a local folder through a file that is open for writing, as NFS requires.
+
+    The file is removed before it is unlocked.
+    """
     path, descriptors = Path(folder.url) / LOCK, list[int]()
     lock = FileLock(path, blocking=False, fallback_to_soft=False, on_acquired=descriptors.append)
     try:
@@ -52,7 +55,7 @@ def _directory_lock(folder: Location) -> Iterator[Callable[[], None]]:
         raise _busy(folder) from None
     except OSError as error:
         raise InputError(f"cannot write in {folder}: {error.strerror}; choose another folder") from None
-    if not os.fstat(descriptors[0]).st_nlink:  # its last holder removed it between our opening and our locking it
+    if not os.fstat(descriptors[0]).st_nlink:  # Its last holder removed it after we had opened it.
         lock.release()
         raise _busy(folder)
     try:
@@ -66,7 +69,10 @@ def _directory_lock(folder: Location) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def _lease(folder: Location) -> Iterator[Callable[[], None]]:
-    """The highest-numbered lease owns the folder for as long as its content keeps changing. No clocks are compared."""
+    """Lock a folder in an object store with a lease.
+
+    The lease with the highest number is valid while its content keeps changing, so no clocks are compared.
+    """
     leases = folder / LEASES
     earlier = leases.files()
     if earlier and _is_alive(leases / earlier[-1]):

@@ -9,7 +9,7 @@ from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 
 WRITTEN = ".written.json"
-"""By file name, the digests of what ranpilot wrote there."""
+"""The file that holds the digest of each file that ranpilot wrote in a folder."""
 
 
 def _digests(folder: Location) -> dict[str, list[str]]:
@@ -33,7 +33,10 @@ def _require_untouched(folder: Location, names: Collection[str], digests: Mappin
 
 
 def write_outputs(folder: Location, contents: Mapping[str, bytes]) -> list[Location]:
-    """The last file is removed first and written last, so that where it is, the rest is whole."""
+    """Write files and return their locations.
+
+    The last file is removed first and written last, so its presence shows that the set is complete.
+    """
     with sole_writer(folder):
         digests = _digests(folder)
         _require_untouched(folder, contents, digests)

@@ -12,12 +12,18 @@ DEFAULTS = {
 
 
 def is_already_there(error: OSError) -> bool:
-    """s3fs raises FileExistsError only where a 412 names its condition, which servers other than Amazon's do not."""
+    """Return whether a conditional write failed because the file exists.
+
+    s3fs recognises that only on Amazon's own servers.
+    """
     return bool(getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "PreconditionFailed")
 
 
 def require_bucket(filesystem: Any, url: str) -> None:
-    """Some servers create a missing bucket on a write, and would so hide a typing error."""
+    """Raise InputError if the bucket does not exist.
+
+    Some servers would create it on a write, and so hide a typing error.
+    """
     bucket, _, prefix = url.partition("://")[2].partition("/")
     try:
         try:

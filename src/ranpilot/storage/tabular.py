@@ -1,4 +1,4 @@
-"""Tables that pass through spreadsheets."""
+"""Reading and writing tables that people open in spreadsheets."""
 
 import csv
 import io
@@ -29,7 +29,7 @@ def _inert(value: object) -> object:
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """UTF-8 CSV. Text that would start a formula gets a leading apostrophe; numbers are left alone."""
+    """Return a table as UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerow(header)
@@ -46,7 +46,7 @@ def frame_csv(frame: "pd.DataFrame") -> bytes:
 
 
 def to_workbook(sheets: Mapping[str, "pd.DataFrame"]) -> bytes:
-    """Text stays text: it becomes neither a formula nor a link."""
+    """Return tables as an Excel workbook, in which no text becomes a formula or a link."""
     import xlsxwriter
 
     buffer, options = io.BytesIO(), {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
@@ -54,7 +54,9 @@ def to_workbook(sheets: Mapping[str, "pd.DataFrame"]) -> bytes:
         bold = workbook.add_format({"bold": True, "bottom": 1})
         for title, frame in sheets.items():
             sheet = workbook.add_worksheet(title)
-            sheet.add_write_handler(str, xlsxwriter.worksheet.Worksheet.write_string)  # else {=1+1} is a formula
+            sheet.add_write_handler(
+                str, xlsxwriter.worksheet.Worksheet.write_string
+            )  # Otherwise {=1+1} would be a formula.
             sheet.write_row(0, 0, frame.columns, bold)
             for number, row in enumerate(_rows(frame), 1):
                 sheet.write_row(number, 0, row)

@@ -1,4 +1,4 @@
-"""Keeping the cache under its limit. Nothing is touched but ranpilot's own entries, whatever else shares the folder."""
+"""Keeping the cache under its size limit. Only ranpilot's own entries are deleted, whatever else is in the folder."""
 
 import os
 import re
@@ -9,10 +9,10 @@ from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 
 PARTS = ("slots", "scoring", "folds", "resume", "sandbox", "agent")
-"""The last two are 0.1.0's."""
+"""The cache's subfolders. The last two were written by version 0.1.0."""
 LIMIT_VARIABLE, DEFAULT_LIMIT_MB = "RANPILOT_CACHE_MB", 2000
 IN_USE_S = 3600
-"""An entry that was used this lately may belong to a run that is still going."""
+"""An entry that was used this recently is kept, because a run may still need it."""
 _ENTRY = re.compile(r"[0-9a-f/]+(\.json)?")
 
 
@@ -47,7 +47,7 @@ def entries(root: Location) -> list[Entry]:
 
 
 def trim(root: Location) -> None:
-    """The entries that were used longest ago go first."""
+    """Delete the least recently used entries until the cache fits its limit."""
     found, in_use_since = sorted(entries(root), key=lambda entry: entry.used_at), time.time() - IN_USE_S
     excess = sum(entry.size for entry in found) - limit_bytes()
     for entry in found:

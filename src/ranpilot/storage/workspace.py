@@ -1,4 +1,4 @@
-"""Where a run's paths point, and where its cache and its default output go."""
+"""The folders of a run: the root of relative paths, the cache, and the default output."""
 
 import uuid
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from ranpilot.storage.trimming import trim
 @dataclass(frozen=True)
 class Workspace:
     root: str | None = None
-    """What relative paths are under; by default the working folder."""
+    """The folder under which relative paths lie. By default it is the working folder."""
     s3: S3Options = field(default=None, repr=False)
     cache_url: str | None = None
 
@@ -39,6 +39,6 @@ class Workspace:
 
 
 def fresh_folder(kind: str, name: str, started: datetime | None = None, run_id: str | None = None) -> str:
-    """A relative output folder that no other run uses."""
+    """Return a relative output folder that no other run uses."""
     stamp = (started or datetime.now(UTC)).astimezone(UTC).strftime("%Y%m%dT%H%M%SZ")
     return f"results/{kind}/{name}-{stamp}-{(run_id or uuid.uuid4().hex)[-8:]}"

@@ -1,1 +1,1 @@
-"""Track A scenarios: pick the options that mend a drive test's throughput drop."""
+"""Track A scenarios: choosing the options that fix a drive test's drop in throughput."""

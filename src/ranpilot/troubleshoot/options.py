@@ -1,4 +1,4 @@
-"""An option's label, read into what it would change."""
+"""Parsing an option's label into the change that it describes."""
 
 import math
 import re
@@ -41,22 +41,22 @@ class Option:
     label: str
     action: str
     targets: tuple[str, ...]
-    """Cell keys: none, one, or the two of a neighbour relation."""
+    """The keys of the cells that it names: none, one, or the two of a neighbour relation."""
     amount: float
-    """Degrees, decibels or PDCCH symbols; NaN where the label gives none."""
+    """The size of the change in degrees, decibels or PDCCH symbols, or NaN if the label gives none."""
     unit: str
     subtype: str
     """`a2`, `a5` or `a2a5` for a threshold change, else empty."""
 
     @property
     def change(self) -> tuple[str, frozenset[str], str]:
-        """Options that share this differ only in amount, so an answer holds at most one of them."""
+        """What the option changes, without the amount. An answer holds at most one option for each change."""
         return self.action, frozenset(self.targets), self.subtype
 
 
 @lru_cache(maxsize=4096)
 def _meaning(words: str) -> tuple[str, float, str, str]:
-    """The action, amount, unit and subtype of a label without its cells."""
+    """Return the action, amount, unit and subtype of a label from which the cells have been removed."""
     action = next((name for name, patterns in _COMPILED if all(p.search(words) for p in patterns)), UNKNOWN)
     amount, unit = math.nan, ""
     if action == "pdcch" and (symbols := _SYMBOLS.search(words)):
@@ -73,7 +73,7 @@ def parse_option(option_id: str, label: str) -> Option:
 
 
 def join_ids(ids: Iterable[str]) -> str:
-    """`C5|C9|C13`: in ascending numeric order."""
+    """Return option ids in ascending numeric order, such as `C5|C9|C13`."""
 
     def order(option_id: str) -> tuple[int, str]:
         digits = re.search(r"\d{1,18}", option_id)

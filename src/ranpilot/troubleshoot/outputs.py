@@ -27,7 +27,7 @@ MAX_RESULTS_BYTES = 1 << 27
 
 @dataclass
 class Answer:
-    """All that is known of one scenario at the end."""
+    """The final result for one scenario."""
 
     scenario: Scenario
     scored: Scored
@@ -37,7 +37,10 @@ class Answer:
 
     @property
     def prediction(self) -> list[str]:
-        """A scenario that could not be scored gets "insufficient data", or failing that its first option."""
+        """The chosen option ids.
+
+        A scenario that could not be scored gets "insufficient data", or else its first option.
+        """
         if chosen := self.review or self.scored.prior:
             return chosen.prediction
         options = self.scenario.options()
@@ -103,21 +106,24 @@ class RunSummary(Record):
     model_failure: str | None = None
     """Why the model did not review every scenario."""
     choices: int = 0
-    """Scenarios in which the model was allowed any answer other than the ranker's."""
+    """The number of scenarios in which the model was allowed an answer other than the ranker's."""
     model_calls: int
     reviewed: int
-    """Scenarios that were put to the model."""
+    """The number of scenarios that were given to the model."""
     replied: int
-    """Those of them for which it gave any reply."""
+    """The number of reviewed scenarios that got any reply."""
     failed_reviews: int
-    """Those of them in which it gave no valid answer."""
+    """The number of reviewed scenarios that got no valid answer."""
     main_failure: str | None
-    """The commonest failure class of those, with what was said of its first case."""
+    """The most common failure class of those reviews, with the detail of its first case."""
     score: Score | None
 
     @property
     def problems(self) -> list[str]:
-        """Why the run counts as failed, although every scenario has an answer. Empty if it succeeded."""
+        """The reasons why the run counts as failed although every scenario has an answer.
+
+        It is empty after a success.
+        """
         problems = []
         if self.errors:
             problems.append(f"{len(self.errors)} of {self.scenarios} scenarios could not be analysed")
@@ -145,7 +151,10 @@ def score(predictions: Mapping[str, Iterable[str]], answers: Mapping[str, frozen
 def write_outputs(
     folder: Location, answers: Sequence[Answer], labels: Mapping[str, frozenset[str]], reviewer: Reviewer | None = None
 ) -> RunSummary:
-    """The results go last: where results.csv is, the three files belong together."""
+    """Write the three output files, and return the summary.
+
+    results.csv is written last, so its presence shows that all are complete.
+    """
     predictions = {answer.scenario.id: answer.prediction for answer in answers}
     (folder / TRACES).write(json_list(answer.trace() for answer in answers))
     (folder / RUNTIME).write(json_list({"scenario_id": a.scenario.id, "runtime_seconds": a.seconds} for a in answers))
@@ -180,7 +189,7 @@ def write_outputs(
 
 
 def read_results(location: Location) -> dict[str, list[str]]:
-    """Predictions by scenario id, also from a file that a spreadsheet has saved."""
+    """Return the predictions in a results file by scenario id. The file may have been saved by a spreadsheet."""
     text = decode_text(location.read_input(MAX_RESULTS_BYTES))
     header = re.search(r'(?im)^.{0,200}?(scenario[_ ]id|prediction)"? *([,;\t|]).*$', text)
     try:

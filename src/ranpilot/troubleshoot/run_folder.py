@@ -14,7 +14,7 @@ _STARTED, _INCOMPLETE = digest("started"), digest("incomplete")
 
 
 class RunFolder:
-    """Use it while holding the folder."""
+    """The output folder of one run. Use it only while the folder is locked."""
 
     def __init__(self, workspace: Workspace, folder: Location) -> None:
         self._folder = folder

@@ -45,7 +45,7 @@ class Scenario:
     """Each option's text by its id."""
     tables: dict[str, str] = field(default_factory=dict)
     error: str | None = None
-    """Why it cannot be scored."""
+    """Why the scenario cannot be scored, if it cannot."""
 
     def options(self) -> list[Option]:
         return [parse_option(option_id, label) for option_id, label in self.labels.items()]
@@ -54,7 +54,10 @@ class Scenario:
         return [] if self.error else [name for name, text in self.tables.items() if is_placeholder(text)]
 
     def drive_test(self, read: Mapping[str, Sheet] | None = None) -> DriveTest:
-        """`read` is its share of `read_tables`. Raises InputError where the tables cannot be read."""
+        """Return the scenario's tables.
+
+        `read` holds those that `read_tables` has parsed already. Raise InputError if they cannot be read.
+        """
         if self.error:
             raise InputError(self.error)
         if waiting := self.placeholders():
@@ -83,7 +86,9 @@ class ScenarioFile:
 
 
 def read_tables(scenarios: Sequence[Scenario]) -> Iterator[tuple[Scenario, dict[str, Sheet]]]:
-    """Each scenario with those of its tables that could be read together with others', which is much faster."""
+    """Yield each scenario with those of its tables that could be parsed in a batch with others, which is much
+    faster.
+    """
     for first in range(0, len(scenarios), READ_TOGETHER):
         batch = scenarios[first : first + READ_TOGETHER]
         sheets = {
@@ -99,7 +104,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def _text(value: object) -> str:
-    """Printable text for a string or a whole number, else nothing."""
+    """Return a string or a whole number as printable text, and anything else as empty text."""
     return str(value).strip().encode(errors="replace").decode() if type(value) in (str, int) else ""
 
 
@@ -139,7 +144,10 @@ def _fill(scenario: Scenario, entry: Any) -> None:
 
 
 def parse_scenarios(entries: object, source: str) -> ScenarioFile:
-    """A malformed scenario keeps its place, with an error. A fault of the whole file raises."""
+    """Parse a file's entries.
+
+    A malformed scenario keeps its place, with an error. Raise InputError if the whole file is wrong.
+    """
     if isinstance(entries, dict) and "scenario_id" in entries:
         entries = [entries]
     if entries == []:

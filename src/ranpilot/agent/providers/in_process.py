@@ -20,7 +20,7 @@ _SEED_LOCK = threading.Lock()
 
 
 class _SchemaMask:
-    """A logits processor that leaves thoughts free, and then allows only tokens that continue a valid answer."""
+    """A logits processor that leaves the reasoning free, and then allows only tokens that continue a valid answer."""
 
     def __init__(self, weights: Weights, schema: dict[str, Any], is_thinking: bool) -> None:
         from llguidance import LLMatcher
@@ -50,7 +50,10 @@ class _SchemaMask:
 
 
 class TransformersProvider(Provider):
-    """A thread cannot be killed, so a generation that misses its deadline quarantines the provider for good."""
+    """Runs a model with the transformers package.
+
+    A thread cannot be killed, so after one missed deadline it refuses all further calls.
+    """
 
     choices = FormChoices(calls=("json_schema", "text"), thinking_switches=("chat_template_kwargs", "none"))
 

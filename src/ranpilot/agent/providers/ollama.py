@@ -19,7 +19,7 @@ LOAD_TIMEOUT_S = 600.0
 
 
 class OllamaProvider(HttpProvider):
-    """Ollama cannot force a tool call, so the tool's schema constrains the text and the text is the call."""
+    """A model on Ollama. Ollama cannot force a tool call, so the reply is JSON text that follows the tool's schema."""
 
     choices = FormChoices(calls=("json_schema", "optional_tool", "text"), thinking_switches=("think", "none"))
 

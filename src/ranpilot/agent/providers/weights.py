@@ -1,4 +1,4 @@
-"""Hugging Face weights: which they are, and loading them."""
+"""Identifying and loading Hugging Face weights."""
 
 import os
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Weights:
 
 
 def identify(settings: ModelSettings) -> str:
-    """A hub model's commit, or the digest of a folder's weights, configuration and tokenizer."""
+    """Return a hub model's commit, or the digest of a folder's weights, configuration and tokenizer."""
     folder, wanted = Path(settings.model or "").expanduser(), settings.model_revision
     if not folder.is_dir():
         if wanted is None:
@@ -43,13 +43,13 @@ def identify(settings: ModelSettings) -> str:
 
 @lru_cache(maxsize=1024)
 def _file_digest(file: Location, stamp: str) -> str:
-    """`stamp` is part of the cache's key, so that a changed file is read again."""
+    """Return a file's SHA-256. `stamp` is part of the cache's key, so that a changed file is read again."""
     return file.sha256()
 
 
 @lru_cache(maxsize=1)
 def load(name: str, revision: str, device_name: str) -> Weights:
-    """Safetensors only, and no remote code."""
+    """Load a model and its tokenizer. Only safetensors are read, and no remote code is run."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         import llguidance.hf

@@ -45,7 +45,7 @@ def part_file(part: str) -> str:
 
 
 class ModelTexts:
-    """What it takes to build a ranker on any worker."""
+    """The trained models as text, from which any worker can build a ranker."""
 
     def __init__(
         self, templates: list[str], parts: dict[str, str], selector: str, feature_version: int = FEATURE_VERSION
@@ -75,14 +75,14 @@ class Bundle:
     models: ModelTexts
 
     def save(self, folder: Location) -> None:
-        """Until the index is replaced, its hashes show that the folder is not whole."""
+        """Write the bundle. The index goes last, so an interrupted write leaves hashes that do not match."""
         for name, content in self.models.files().items():
             (folder / name).write(content)
         (folder / INDEX).write(readable_json(self.index.plain()))
 
 
 def load_bundle(folder: Location | None = None) -> Bundle:
-    """By default the one that ships with ranpilot, trained on simulated scenarios."""
+    """Read a bundle. By default it is the one that ships with ranpilot, which was trained on simulated scenarios."""
     folder = folder or Location.of(str(files("ranpilot.troubleshoot") / "shipped"))
     if (folder / INDEX).kind() != "file":
         raise InputError(f"{folder}: no {INDEX} here; give the folder that `ranpilot troubleshoot train --out` wrote")

@@ -1,4 +1,4 @@
-"""What an option's amount would physically do."""
+"""Estimates of what an option would physically do."""
 
 import math
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ NOTICEABLE_DB = 2.5
 
 @dataclass(frozen=True)
 class Effect:
-    """In the option's own unit; NaN where the data do not say."""
+    """The effect of an option, in the option's own unit. A value is NaN if the data do not give it."""
 
     gap_left: float = math.nan
-    """How much of the gap stays open. Negative where the change closes it with room to spare."""
+    """How much of the shortfall remains after the change. It is negative if the change is more than enough."""
     margin_left: float = math.nan
-    """How far the new setting is inside its limit. Negative where it cannot be set."""
+    """How far the new setting is from its limit. It is negative if the setting is not possible."""
 
     @property
     def works(self) -> float:
@@ -67,7 +67,10 @@ def effect_of(option: Option, cell: int, situation: Situation) -> Effect:
 
 
 def _level_change_db(situation: Situation, cell: int, turn_deg: float = 0, tilt_deg: float = 0) -> float:
-    """At the poor stretch, for a turn towards it or more downtilt. An unknown angle that stays is taken as zero."""
+    """Return the change in a cell's RSRP at the poor stretch, after it is turned towards it or tilted down.
+
+    An angle that is unknown and not changed is taken as zero.
+    """
     facts = situation.cell(cell)
     off, below = facts["azimuth_error_deg"], -facts["excess_tilt_deg"]
     off, below = (
@@ -78,7 +81,7 @@ def _level_change_db(situation: Situation, cell: int, turn_deg: float = 0, tilt_
 
 
 def remedies(situation: Situation) -> dict[str, float]:
-    """What S's own settings leave to be gained, whatever is on offer."""
+    """Return how much could be gained by changing the serving cell's own settings, whichever options are offered."""
     serving = situation.roles[SERVING]
     facts = situation.cell(serving)
     return {
@@ -92,7 +95,9 @@ def remedies(situation: Situation) -> dict[str, float]:
 
 
 def mechanism(option: Option, cell: int, situation: Situation) -> dict[str, float]:
-    """What it does to its cell's level at the poor stretch, and how wrong the threshold that it lowers is."""
+    """Return an option's effect on its cell's RSRP at the poor stretch, and how far off the threshold that it lowers
+    is.
+    """
     facts, amount = situation.cell(cell), option.amount
     level = {"inc_power": amount, "dec_power": -amount}.get(option.action, math.nan)
     if option.action == "azimuth":

@@ -1,4 +1,4 @@
-"""What a training run leaves behind: its metrics, predictions and splits, and the bundle."""
+"""The outputs of a training run: its metrics, predictions and splits, and the bundle."""
 
 import re
 from collections import Counter
@@ -83,7 +83,7 @@ def training_input(
 
 
 def training_folders(workspace: Workspace, name: str, out: str | None) -> tuple[Location, Location]:
-    """The experiment's folder and the bundle's. A bundle in a bucket takes its experiment along."""
+    """Return the folders of the experiment and of the bundle. If the bundle is in a bucket, the experiment is too."""
     if not re.fullmatch(r"\w[\w .-]{0,99}", name):
         raise InputError("--experiment_name: use letters, digits, dots and dashes; it names a folder")
     in_bucket = out and "://" in out and not workspace.root

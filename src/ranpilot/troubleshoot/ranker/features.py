@@ -1,4 +1,7 @@
-"""Numbers for the two models. They go by a cell's role and by what one option would do, never by the other options."""
+"""The features of the two models.
+
+They depend on a cell's role and on what one option would do, and never on the other options.
+"""
 
 import math
 from collections.abc import Mapping
@@ -32,13 +35,16 @@ class Features:
     scenario: NDArray[np.float32]
     option_names: tuple[str, ...]
     by_option: NDArray[np.float32]
-    """[option, feature]."""
+    """The features of each option, as [option, feature]."""
     facts: dict[str, float]
-    """For explanations only."""
+    """Values that explain the answer. The models do not use them."""
 
 
 def _symptoms(situation: Situation) -> dict[str, float]:
-    """Shares of the poor rows, so that the length of the drive does not matter and two faults both show."""
+    """Return each symptom's share of the poor rows.
+
+    Shares do not depend on the drive's length, and can show two faults.
+    """
     test, poor, healthy = situation.test, situation.poor, ~situation.is_poor
     drive = test.drive
 
@@ -49,7 +55,7 @@ def _symptoms(situation: Situation) -> dict[str, float]:
     rbs, grants, noisy = relative(drive.rbs), relative(drive.grants), drive.sinr_db[poor] < 5
     carrier, home = test.carrier[poor], test.of_cells(test.cells.arfcn, np.array(situation.roles[SERVING]))
     at_home = ~are_known_to_differ(carrier, home)
-    control_fails, few_grants = cce > 0.3, grants < 0.7  # both False where the log lacks the column
+    control_fails, few_grants = cce > 0.3, grants < 0.7  # Both are false if the log lacks the column.
     close = np.where(~np.isnan(lead), (test.co_channel_margin_db[poor] >= -CLOSE_DB).sum(axis=1), np.nan)
     handovers = sum(len(item.handover_rows) for item in situation.mobility)
     events = {kind: sum(item.events[kind] for item in situation.mobility) for kind in EVENTS}
@@ -122,7 +128,7 @@ def _option_rows(situation: Situation, options: list[Option]) -> list[dict[str, 
 
 
 def featurise(scenario: Scenario, version: int = FEATURE_VERSION, read: Mapping[str, Sheet] | None = None) -> Features:
-    """Raises InputError where the scenario cannot be read."""
+    """Return a scenario's features. Raise InputError if the scenario cannot be read."""
     test, options = scenario.drive_test(read), scenario.options()
     situation = Situation(test, version_1.roles(test, options) if version == 1 else roles(test))
     rows = _option_rows(situation, options)

@@ -1,4 +1,6 @@
-"""The two models at work: which kinds of action, then which options of those kinds."""
+"""Prediction with the two models: the first chooses the kinds of action, and the second chooses options of
+those kinds.
+"""
 
 import math
 from collections import Counter
@@ -14,7 +16,7 @@ from ranpilot.troubleshoot.options import ACTIONS, iou
 from ranpilot.troubleshoot.ranker.features import Features
 
 Template: TypeAlias = tuple[str, ...]
-"""An answer's actions, with repeats, in the order of `ACTIONS`."""
+"""The kinds of action in an answer, with repeats, in the order of `ACTIONS`."""
 TOP_TEMPLATES = 5
 MAX_ANSWERS = 4
 _FLOOR = 1e-5
@@ -26,7 +28,7 @@ def template_of(actions: Sequence[str]) -> Template:
 
 @cache
 def parts_of(template: Template) -> list[str]:
-    """`inc_a3|inc_a3` has the parts `inc_a3` and `inc_a3#2`."""
+    """Return a template's actions with repeats numbered: `inc_a3|inc_a3` gives `inc_a3` and `inc_a3#2`."""
     return [
         action if n == 1 else f"{action}#{n}"
         for action, count in Counter(template).items()
@@ -35,7 +37,7 @@ def parts_of(template: Template) -> list[str]:
 
 
 def selector_rows(features: Features, template: Template) -> tuple[list[int], NDArray[np.float32]]:
-    """The options that a template could use, and the selector's input for each. Any other option scores zero."""
+    """Return the options that fit a template, and the selector's input for each. Any other option scores zero."""
     indices = [index for index, option in enumerate(features.options) if option.action in template]
     shared = np.concatenate([features.scenario, [template.count(action) for action in ACTIONS]], dtype=np.float32)
     return indices, np.hstack([features.by_option[indices], np.tile(shared, (len(indices), 1))])
@@ -44,7 +46,7 @@ def selector_rows(features: Features, template: Template) -> tuple[list[int], ND
 @dataclass(frozen=True)
 class Ranking:
     chosen: list[int]
-    """Indices of options."""
+    """The indices of the chosen options."""
     templates: list[tuple[Template, float]]
     scores: list[float]
     """For each option, the probability that it belongs to the answer."""
@@ -52,7 +54,10 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Ranker:
-    """The classifier has one model for each part of a template, so it can also put together a pair it never saw."""
+    """Ranks a scenario's options.
+
+    It has one classifier for each part of a template, so it can predict a pair that it never saw.
+    """
 
     part_models: dict[str, Any]
     selector: Any
@@ -84,7 +89,7 @@ class Ranker:
     def _top_templates(
         self, features: Features, part_probabilities: NDArray[np.float64]
     ) -> list[tuple[Template, float]]:
-        """The likeliest templates that the options can fill and that have the wanted number of answers."""
+        """Return the most likely templates that the options can fill and that have the required number of answers."""
         clipped = part_probabilities.clip(_FLOOR, 1 - _FLOOR)
         odds = dict(zip(self.part_models, (clipped / (1 - clipped)).tolist(), strict=True))
         offered = Counter(action for action, *_ in {option.change for option in features.options} if action in ACTIONS)

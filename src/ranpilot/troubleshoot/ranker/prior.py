@@ -134,7 +134,10 @@ def make_prior(features: Features, ranking: Ranking) -> Prior:
 
 
 def score_scenarios(scenarios: Sequence[Scenario], ranker: Ranker) -> list[Scored]:
-    """One scenario's fault costs no other its answer. Each is charged its own time and a share of the rest."""
+    """Score scenarios in a batch.
+
+    An error in one does not affect the others. Each is charged its own time and a share of the batch's.
+    """
     features: dict[str, Features] = {}
     errors, seconds = {}, {}
     all_started = time.perf_counter()

@@ -27,7 +27,7 @@ def targets(test: DriveTest, option: Option) -> list[int]:
 
 
 def roles_around(test: DriveTest, serving: int, otherwise: Sequence[int] = ()) -> list[int]:
-    """S and its first two neighbours: in the drive log, else in the measurement reports."""
+    """Return the serving cell and its first two neighbours, from the drive log or else from the measurement reports."""
 
     def listed(log: Sightings | None) -> list[int]:
         if (
@@ -42,7 +42,10 @@ def roles_around(test: DriveTest, serving: int, otherwise: Sequence[int] = ()) -
 
 
 def roles(test: DriveTest) -> list[int]:
-    """S is the first serving cell, unless the drive leaves that at once and for good, for one that it stays on."""
+    """Return the problem's serving cell and its two neighbours.
+
+    That is the first serving cell, unless the drive leaves it at once and never returns.
+    """
     served = [*test.drive.serving[test.drive.serving != NO_CELL].tolist(), NO_CELL]
     is_passing = len(served) > 3 and served[0] not in served[1:] and served[1] == served[2]
     return roles_around(test, served[1] if is_passing else served[0])
@@ -62,14 +65,16 @@ class Situation:
         self._table, self._cells = self._cell_table(), dict[int, dict[str, float]]()
 
     def _poor_rows(self) -> np.ndarray:
-        """Under a fraction of the drive's best level; with a shallow drop, in the lower part of its range."""
+        """Return the rows whose throughput is below a fraction of the drive's best, or low in its range if the drop is
+        shallow.
+        """
         drive = self.test.drive
         values = drive.sinr_db if np.isnan(drive.throughput_mbps).all() else drive.throughput_mbps
         is_poor = drive.throughput_mbps < POOR_FRACTION * self.best_mbps
         return is_poor if is_poor.any() else values <= least(values) + 0.35 * (greatest(values) - least(values))
 
     def _cell_table(self) -> np.ndarray:
-        """[cell, feature], with a last row of NaN that `NO_CELL` indexes."""
+        """Return the features of each cell as [cell, feature], with a last row of NaN that `NO_CELL` indexes."""
         test, evidence, cells = self.test, self.evidence, self.test.cells
         count, drive = len(cells), test.drive
         role = np.full(count + 1, float(OTHER))

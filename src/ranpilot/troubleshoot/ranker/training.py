@@ -62,13 +62,13 @@ class Prediction:
     predicted_template: str
     iou: float
     selector_iou: float
-    """With the true template given."""
+    """The IoU of the selector alone, when it is given the true template."""
 
 
 def make_dataset(
     scenarios: Sequence[Scenario], answers: Mapping[str, frozenset[str]], is_simulated: bool = False
 ) -> Dataset:
-    """Scenarios that cannot be learned from are listed with the reason."""
+    """Return the training examples of labelled scenarios. Those that cannot be used are listed with the reason."""
     examples, skipped = [], {}
     for scenario, read in read_tables(scenarios):
         try:
@@ -102,7 +102,7 @@ def assign_folds(examples: Sequence[Example], folds: int) -> list[int]:
 
 
 def _text(model: Any) -> str:
-    """A model's trees without the per-node training statistics, which are two thirds of the text."""
+    """Return a model's trees as text, without the training statistics, which would be two thirds of it."""
     text = model.booster_.model_to_string()
     return re.sub(r"(?m)^(tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*\n", "", text)
 

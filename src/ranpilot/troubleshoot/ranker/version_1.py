@@ -13,7 +13,10 @@ from ranpilot.troubleshoot.ranker.situation import SERVING, roles_around, target
 
 
 def roles(test: DriveTest, options: Sequence[Option]) -> list[int]:
-    """S is the first serving cell that an option names. With no neighbours logged, the most named stand in."""
+    """Return the first serving cell that an option names, and its neighbours.
+
+    If none are logged, the cells that options name most are used.
+    """
     named = Counter(cell for option in options for cell in targets(test, option) if cell != NO_CELL)
     served = [int(cell) for cell in dict.fromkeys(test.drive.serving) if cell != NO_CELL]
     serving = next((cell for cell in served if cell in named), served[0] if served else NO_CELL)
@@ -37,7 +40,9 @@ def add_rivals(options: list[Option], rows: list[dict[str, float]]) -> None:
 
 
 def offer(options: list[Option], rows: list[dict[str, float]]) -> dict[str, float]:
-    """What the options make possible: whether a change on offer would work, and which neighbours can be changed."""
+    """Return features of the options as a whole: whether any offered change would work, and which neighbours can be
+    changed.
+    """
 
     def best(action: str, on_serving: bool, name: str) -> float:
         values = [

@@ -1,4 +1,4 @@
-"""The bounded agent. It may settle a close call between options of one kind, and nothing more."""
+"""The bounded agent. It may only choose between options of one kind that the ranker scored almost equally."""
 
 import json
 import re
@@ -43,17 +43,17 @@ MAX_QUESTION_CHARACTERS = 4000
 
 
 class AgentLimits(ReasoningLimits):
-    """For each scenario."""
+    """The limits on the review of one scenario."""
 
     deadline_s: float = Field(default=60.0, gt=0, le=3600)
     model_calls: int = Field(default=4, ge=2, le=20)
     tool_calls: int = Field(default=2, ge=1, le=10)
-    """Only the first is run; a repeat is refused."""
+    """The number of tool calls allowed. Only the first is run, and a repeat is refused."""
     output_tokens: int = Field(default=300, ge=16, le=65536)
     close_margin: float = Field(default=0.2, ge=0, le=1)
-    """How far below the prior's score an option may be and still replace it."""
+    """How far an option's score may be below that of the ranker's choice, and still replace it."""
     concurrency: int | None = Field(default=None, ge=1, le=MAX_CONCURRENCY)
-    """Scenarios under review at once; by default as many as the server is found to serve."""
+    """The number of scenarios that are reviewed at once. By default it is as many as the server is found to serve."""
 
     def task(self) -> ModelTask:
         return ModelTask(
@@ -64,16 +64,16 @@ class AgentLimits(ReasoningLimits):
 class Review(Record):
     prediction: list[str]
     reason: str | None
-    """The model's, where its answer stands."""
+    """The model's explanation, if its answer was accepted."""
     fallback_reason: str | None
-    """Why the prior stands instead."""
+    """Why the ranker's answer was kept instead."""
     tool_calls: int
     attempts: list[Attempt]
     seconds: float
 
 
 def close_alternatives(prior: Prior, margin: float) -> dict[str, list[str]]:
-    """For each chosen option, those of the same action that may replace it."""
+    """Return, for each chosen option, the options of the same action that may replace it."""
     return {
         chosen.id: [
             other.id
@@ -97,7 +97,7 @@ def offers_a_choice(prior: Prior, margin: float) -> bool:
 
 
 def refusal(prior: Prior, answer: Sequence[str], margin: float) -> str | None:
-    """Why an answer of valid ids and the right count may not replace the prior; None if it may."""
+    """Return why a well-formed answer may not replace the ranker's, or None if it may."""
     options = {option.id: option for option in prior.options}
 
     def ordered(ids: set[str]) -> list[str]:
@@ -133,7 +133,7 @@ class _Answer:
     ids: list[str]
     reason: str
     refused: str | None
-    """Why it may not replace the prior."""
+    """Why this answer may not replace the ranker's."""
 
     def __str__(self) -> str:
         return f"answer {join_ids(self.ids)}" + (f", which is refused as {self.refused}" if self.refused else "")

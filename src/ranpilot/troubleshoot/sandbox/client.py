@@ -39,7 +39,7 @@ MAX_REPLY_BYTES = 1 << 25
 
 
 class PassingFaultError(RanpilotError):
-    """Some requests failed in a way that can mend by itself, and have attempts left."""
+    """Some requests failed with a transient error, and have attempts left."""
 
 
 class Call(Record):
@@ -50,7 +50,7 @@ class Call(Record):
 
     @property
     def may_pass(self) -> bool:
-        """Whether it failed in a way that can mend by itself."""
+        """Whether the call failed with a transient error."""
         return self.status is None or is_transient(self.status)
 
 
@@ -89,11 +89,11 @@ class Sandbox:
         return digest([self.settings.url, scenario.id, sorted(scenario.labels.values())])
 
     def cached(self, scenarios: Sequence[Scenario], cache: Cache) -> dict[str, Hydration]:
-        """What earlier runs fetched of each scenario, by its id."""
+        """Return what earlier runs fetched for each scenario, by its id."""
         return {item.id: Hydration.model_validate(cache.get(self._cache_key(item)) or {}) for item in scenarios}
 
     def remember(self, scenario: Scenario, hydration: Hydration, cache: Cache) -> None:
-        """A hydration that failed is taken out of the cache."""
+        """Save a scenario's fetched tables in the cache, or remove them from it if fetching failed."""
         cache.put(self._cache_key(scenario), None if hydration.error else hydration.plain())
 
     def _client(self) -> httpx2.Client:
@@ -122,7 +122,10 @@ class Sandbox:
     def _get(
         self, client: httpx2.Client, path: str, scenario_id: str = "", earlier: Call | None = None
     ) -> tuple[Call, bytes, str]:
-        """One attempt: the call with any `earlier` attempts counted in, its body, and what to say if it failed."""
+        """Make one attempt at a request.
+
+        Return the call with its `earlier` attempts counted, the body, and any error message.
+        """
         started, headers = time.monotonic(), {b"X-Scenario-Id": scenario_id.encode()} if scenario_id else {}
         attempts = earlier.attempts + 1 if earlier else 1
         try:
@@ -160,7 +163,7 @@ class Sandbox:
         return f"the sandbox {self.settings.url}/health gave: {problem}; {fix}"
 
     def retry_waits_s(self) -> list[float]:
-        """Before each repeat of `hydrate` that may be needed: every table of a scenario has its own attempts."""
+        """Return the wait before each retry of `hydrate`. Every table of a scenario has its own number of attempts."""
         return self.settings.waits_s * len(ENDPOINTS)
 
     def hydrate(self, scenarios: Sequence[Scenario], progress: dict[str, Hydration], cache: Cache | None) -> None:

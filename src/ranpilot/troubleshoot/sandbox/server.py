@@ -26,7 +26,7 @@ def as_placeholders(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _self_signed() -> tuple[bytes, bytes]:
-    """A certificate and its key, as PEM."""
+    """Return a self-signed certificate and its key, as PEM."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
     now, hosts = (
         datetime.datetime.now(datetime.UTC),
@@ -97,4 +97,4 @@ class SandboxServer(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up, or speaks plain HTTP to the TLS port, is no fault of the server."""
+        """Ignore a client that disconnects, or that speaks plain HTTP to the TLS port."""

@@ -1,4 +1,4 @@
-"""Where the sandbox is, and how patiently it is asked."""
+"""The sandbox's address, and the timeouts and retries of requests to it."""
 
 from pydantic import Field, field_validator
 
@@ -11,7 +11,7 @@ MAX_WAIT_S = 30.0
 
 class SandboxSettings(Record):
     url: str = "https://localhost:8081/no"
-    """With its path prefix, if it has one."""
+    """The sandbox's address, with its path prefix if it has one."""
     token_env: str | None = None
     """The name of a RANPILOT_SANDBOX_* variable that holds the X-API-Token."""
     ca_file: str | None = None
@@ -24,7 +24,7 @@ class SandboxSettings(Record):
 
     @property
     def waits_s(self) -> list[float]:
-        """Before each further attempt at one request."""
+        """Return the wait before each retry of one request."""
         return [backoff_s(failures, self.backoff_s, MAX_WAIT_S) for failures in range(1, self.attempts)]
 
     @field_validator("url")

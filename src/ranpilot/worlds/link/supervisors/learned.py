@@ -54,7 +54,7 @@ class Learned(Recipe):
         return contract.for_training(self.training_seeds.seeds())
 
     def reader(self, contract: LinkContract, training: list[list[Slot]]) -> tuple[Reader, NDArray[np.float64]]:
-        """How it expects the coming run's gain to be shifted, and what it expects of each training slot."""
+        """Return a function that predicts the next run's shift in gain, and its prediction for each training slot."""
         return lambda observation: 0.0, np.zeros((len(training), len(training[0])))
 
     def prepare(self, contract: LinkContract, tables: TableSource) -> NewSupervisor:
@@ -82,7 +82,7 @@ class Learned(Recipe):
 
 
 class _Forecaster:
-    """BLER by SNR, speed and policy, averaged over what the last run's observed gain says of the next."""
+    """Predicts BLER from SNR, speed and policy, averaged over the gains that are likely after the last observed one."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class _Forecaster:
         return float(self._mean_db + self._carry * (last_gain_db - self._mean_db))
 
     def bler(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> NDArray[np.float64]:
-        """[action]."""
+        """Return the predicted BLER of each action."""
         if last_gain_db is None:
             gains_db = self._mean_db + self._spread_db * GAIN_NODES
         else:
@@ -147,7 +147,9 @@ class _Episode:
     def load(
         self, noise_variance: float, speed_kmh: float, last_gain_db: float | None, shift_db: float
     ) -> NDArray[np.float64]:
-        """Each action's forecast BLER, weighted up after bad luck has overspent BLER and down after good luck."""
+        """Return each action's predicted BLER, scaled up if the episode's gains have been below their forecasts, and
+        down if above.
+        """
         if last_gain_db is not None:
             last_gain_db -= self.last_shift_db
             self.drift_db += 0.0 if self.expected_db is None else last_gain_db - self.expected_db

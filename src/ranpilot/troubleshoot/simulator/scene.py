@@ -1,4 +1,4 @@
-"""A healthy short drive, for faults to spoil."""
+"""A short drive through a healthy network, to which faults are then added."""
 
 from dataclasses import dataclass, field
 
@@ -17,15 +17,18 @@ class Fix:
     action: str
     cell: int | None = None
     amount: int | None = None
-    """One that works, for Phase 2; None takes the usual amount."""
+    """An amount that fixes the fault, for Phase 2. With None, the usual amount is used."""
     futile_amount: int | None = None
-    """One that does not."""
+    """An amount that is too small to fix the fault."""
     subtype: str = ""
 
 
 @dataclass
-class World:
-    """Cells are listed by role: S, which serves, then its neighbours from the strongest down. Arrays are by row."""
+class Scene:
+    """The cells and the drive of one scenario.
+
+    The serving cell is first, then its neighbours from the strongest down. Arrays are by row.
+    """
 
     rng: np.random.Generator
     phase: int
@@ -37,7 +40,7 @@ class World:
     offered: list[int] = field(default_factory=lambda: [S, N1])
     """The cells that options name."""
     offered_antennas: list[int] | None = None
-    """The cells that tilt and azimuth options name, where those are others."""
+    """The cells that tilt and azimuth options name, if those differ from `offered`."""
     traffic_age_h: int = 0
 
     def __post_init__(self) -> None:
@@ -73,7 +76,10 @@ class World:
         """Throughput lost to causes beyond SINR, resource blocks and grants, as a factor."""
 
     def place_cell(self) -> SimulatedCell:
-        """Half the cells are aimed near the road. The rest point anywhere, as a stale site database has them."""
+        """Return a new cell.
+
+        Half of the cells point near the road, and the rest anywhere, as in an outdated site database.
+        """
         rng = self.rng
         distance, bearing = rng.uniform(80, 1500), rng.uniform(0, 360)
         east, north = -distance * np.sin(np.radians(bearing)), -distance * np.cos(np.radians(bearing))
@@ -102,11 +108,11 @@ class World:
         return len(self.cells) - 1
 
     def around(self, rows: np.ndarray, low: float, high: float, spread: float) -> np.ndarray:
-        """A severity drawn once, with noise for each row."""
+        """Return values for some rows: one level that is drawn from a range, plus noise for each row."""
         return np.asarray(self.rng.uniform(low, high) + self.rng.uniform(-spread, spread, len(rows)))
 
     def log(self, row: int, *events: str) -> None:
-        """Events just before a row."""
+        """Add signalling events just before a row."""
         at = self.seconds[min(row, self.rows - 1)] + self.rng.uniform(-0.9, 0.4)
         self.events += [(at + 0.2 * index, f"NR{event}") for index, event in enumerate(events)]
 
@@ -115,5 +121,5 @@ class World:
         self.log(row, *(reports or ["EventA3"]), "HandoverAttempt", "RandomAccessAttempt", "EventA3MeasConfig")
 
     def settle_on(self, row: int, cell: int) -> None:
-        """From this row on, the cell takes S's healthy signal."""
+        """Make a cell serve from this row on, with the healthy signal that the first serving cell had."""
         self.level_dbm[[S, cell], row:] = self.level_dbm[[cell, S], row:]
