@@ -1,5 +1,6 @@
 """Array types, and statistics that ignore missing values. NumPy's own warn when every value is missing."""
 
+import statistics
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ Floats: TypeAlias = NDArray[np.float64]
 """NaN stands for a missing value."""
 Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
+FEW_VALUES = 200
+"""Up to this many values, NumPy's overhead is more than Python's whole work."""
 
 
 def _known(values: Floats) -> Floats:
@@ -27,7 +30,10 @@ def quantile(values: Floats, level: float) -> float:
 
 def median(values: Floats) -> float:
     """Return the median of the known values, or NaN if there is none."""
-    return float(np.median(known)) if (known := _known(values)).size else np.nan
+    known = _known(values)
+    if len(known) > FEW_VALUES:
+        return float(np.median(known))
+    return float(statistics.median(known.tolist())) if known.size else np.nan
 
 
 def least(values: Floats) -> float:

@@ -26,11 +26,20 @@ CASES = {
     "overlap": (CLOSE, {}, {}),
     "pci_mod30": ({"neighbor_1_pci": 31, **CLOSE}, {}, {"pci": 31}),
     "interference": (NOISY, {}, {}),
+    "high_bler": ({"bler_pct": 35}, {}, {}),
+    "low_rank": ({"rank": 1}, {}, {}),
 }
 
 
 def stretch_with(folder, values, own, other, arfcn=NR, **options):
-    usual = {"rbs": 260 if arfcn == NR else 95, "grants": 1500, "cce_fail_rate": 0.1, "speed_kmh": 36}
+    usual = {
+        "rbs": 260 if arfcn == NR else 95,
+        "grants": 1500,
+        "cce_fail_rate": 0.1,
+        "speed_kmh": 36,
+        "bler_pct": 9,
+        "rank": 4,
+    }
     log = road(
         arfcn=arfcn, technology="NR" if arfcn == NR else "LTE", **usual, neighbor_1_pci=2, neighbor_1_rsrp_dbm=-98
     )
@@ -44,7 +53,14 @@ def causes(problem):
 
 
 def test_every_rule_has_a_case():
-    assert {rule.cause for rule in RULES} == {*CASES, "dead_connection", "pci_mod3", "high_speed"}
+    assert {rule.cause for rule in RULES} == {
+        *CASES,
+        "dead_connection",
+        "pci_mod3",
+        "high_speed",
+        "outage",
+        "uplink_interference",
+    }
 
 
 @pytest.mark.parametrize("cause", CASES)

@@ -1,6 +1,7 @@
 """Diagnosing drives from Python."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -15,6 +16,10 @@ from ranpilot.diagnosis.outcome import conclude
 from ranpilot.diagnosis.settings import DiagnosisSettings, Profile
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.documents import Document, Page, pages
+from ranpilot.drivetest.readers.explanation import ExplainedTable, columns_yaml, explain_survey
+from ranpilot.drivetest.readers.renames import load_renames
+from ranpilot.drivetest.readers.sources import Reader
+from ranpilot.errors import InputError
 from ranpilot.records import parse
 from ranpilot.report.diagnosis.contents import Contents
 from ranpilot.report.diagnosis.files import write_diagnosis
@@ -124,6 +129,30 @@ def diagnose(
     return _run(
         DiagnosisJob.of(Workspace(), path_text(drives), paths, path_text(columns), path_text(before), limits), out
     )
+
+
+def explain_files(drives: str, tables: Mapping[TableKind, str | None], columns: str | None) -> list[ExplainedTable]:
+    """Return how each of a diagnosis's files, columns and units is understood, even if a file is refused."""
+    if drives.lower().endswith(".json"):
+        raise InputError("--explain is for logs and tables, and a scenario file has a fixed format")
+    reader, given = (
+        Reader(load_renames(Location.of(columns)) if columns else {}),
+        {k: v for k, v in tables.items() if v},
+    )
+    locations = {kind: Location.of(path) for kind, path in given.items()}
+    return explain_survey(reader.survey(Location.of(drives), locations, checks_given=False), reader.renames)
+
+
+def save_columns(tables: Sequence[ExplainedTable], out: PathLike) -> str:
+    """Write a map of columns and return its path.
+
+    An earlier one that differs is kept, as the user may have edited it.
+    """
+    content, folder = columns_yaml(tables), Location.of(out)
+    names = ("columns.yaml" if number == 1 else f"columns-{number}.yaml" for number in itertools.count(1))
+    target = next(file for name in names if not (file := folder / name).exists() or file.read() == content)
+    target.write(content)
+    return str(target)
 
 
 def whatif(

@@ -11,6 +11,7 @@ from ranpilot.cli.terminal import Terminal
 if TYPE_CHECKING:
     from ranpilot.api.diagnosis import DiagnosisView
     from ranpilot.diagnosis.findings import Diagnosis
+    from ranpilot.drivetest.readers.columns import TableKind
 
 MAX_DRIVES_IN_FULL, MAX_ROWS = 3, 20
 Cells = Annotated[str | None, Option(help="The cell table.")]
@@ -35,6 +36,9 @@ def diagnose(
         Literal["field", "telelogs"], Option(help="telelogs uses that benchmark's definitions of its causes.")
     ] = "field",
     max_changes: Annotated[int | None, Option(help="The most that the plan may have.", show_default="8")] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Show how each file, column and unit is understood, and write columns.yaml.")
+    ] = False,
     street_map: StreetMap = False,
     set_: Settings = None,
     out: Out = None,
@@ -44,6 +48,12 @@ def diagnose(
     from ranpilot.api.diagnosis import diagnose as diagnose_drives
     from ranpilot.storage.workspace import fresh_folder
 
+    terminal = Terminal(as_json)
+    folder = out or (None if as_json and not explain else fresh_folder("diagnosis", "drive"))
+    if explain and folder:
+        _explain(
+            terminal, drive, {"cells": cells, "signaling": signaling, "traffic": traffic, "mr": mr}, columns, folder
+        )
     found = diagnose_drives(
         drive,
         cells=cells,
@@ -57,9 +67,8 @@ def diagnose(
         max_changes=max_changes,
         street_map=street_map,
         settings=assignments(set_, "--set"),
-        out=out or (None if as_json else fresh_folder("diagnosis", "drive")),
+        out=folder,
     )
-    terminal = Terminal(as_json)
     terminal.data([diagnosis.plain() for diagnosis in found.diagnoses])
     if not as_json:
         _show(terminal, found.diagnoses)
@@ -87,10 +96,31 @@ def whatif(
     _finish(terminal, found)
 
 
+def _explain(
+    terminal: Terminal, drives: str, tables: "dict[TableKind, str | None]", columns: str | None, folder: str
+) -> None:
+    from ranpilot.api.diagnosis import explain_files, save_columns
+    from ranpilot.report.page import Table
+
+    explained, shown = explain_files(drives, tables, columns), []
+    for item in explained:
+        terminal.say(f"{item.source}: {item.summary}.")
+        if item.columns in shown:
+            terminal.say("Its columns are read as above.")
+        elif item.columns:
+            shown.append(item.columns)
+            rows = [[column.header, column.meaning or "not used", column.basis] for column in item.columns]
+            terminal.table(Table(["header", "read as", "why"], rows), len(rows))
+        terminal.say(*item.remarks)
+    terminal.say(f"To correct any of this, edit {save_columns(explained, folder)} and give it to --columns.")
+
+
 def _finish(terminal: Terminal, found: "DiagnosisView") -> None:
     from ranpilot.diagnosis.batch import require_all_read
     from ranpilot.report.diagnosis import tables
 
+    questions = dict.fromkeys(text for item in found.diagnoses for text in item.questions)
+    terminal.say(*(f"Question: {text}" for text in questions))
     terminal.say(*tables.audit_lines(found.plan), found.plan.summary)
     terminal.table(tables.change_table(found.contents.changes), MAX_ROWS)
     if found.plan.by_cell:

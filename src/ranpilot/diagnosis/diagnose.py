@@ -1,19 +1,21 @@
 """One drive's diagnosis: its problems, each with its ranked causes, and what could not be judged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ranpilot.arrays import Flags, Indices, greatest, mean, median, quantile, share
+from ranpilot.arrays import Indices, mean, median, share
 from ranpilot.diagnosis.demand import Demand, find_demand
-from ranpilot.diagnosis.detection import radio_stretches, threshold_of, throughput_stretches
+from ranpilot.diagnosis.detection import radio_stretches
 from ranpilot.diagnosis.diagnosed import Diagnosed
+from ranpilot.diagnosis.direction import Direction
 from ranpilot.diagnosis.findings import NO_PROBLEM, UNEXPLAINED, Diagnosis, Finding, Problem, known
 from ranpilot.diagnosis.ranks import Rank
 from ranpilot.diagnosis.rules import RULES, changes
-from ranpilot.diagnosis.series import step_s
 from ranpilot.diagnosis.settings import DiagnosisSettings
-from ranpilot.diagnosis.stretch import Healthy, NotAssessableError, Stretch
+from ranpilot.diagnosis.stretch import LINK_MEASURES, NotAssessableError, Stretch
+from ranpilot.diagnosis.uplink import split_directions
 from ranpilot.diagnosis.yardstick import OwnLevel, own_level
 from ranpilot.drivetest.readers.times import clock
 from ranpilot.drivetest.tables import NO_CELL, DriveTest
@@ -21,7 +23,7 @@ from ranpilot.errors import InputError
 from ranpilot.radio.carriers import LEGACY, NAMES
 
 SIGNALING_SLACK_S = 60
-MEASURES = ("throughput_mbps", "rsrp_dbm", "rsrq_db", "sinr_db")
+MEASURES = ("throughput_mbps", "uplink_mbps", "rsrp_dbm", "rsrq_db", "sinr_db")
 NOTABLE_SHARE = 0.05
 
 
@@ -42,10 +44,12 @@ def _causes(stretch: Stretch) -> tuple[list[Finding], dict[str, str]]:
         why = "No cause that could be assessed explains it."
         proposal = [changes.collect(wanted or "a trace of the serving cell")]
         findings.append(stretch.finding(UNEXPLAINED, Rank.NOTHING_FOUND, NO_CELL, why, proposal))
-    return sorted(findings, key=lambda finding: -finding.score), unassessed
+    first, *others = sorted(findings, key=lambda finding: -finding.score)
+    sentence, measured = stretch.link_evidence()
+    return [first.replace(why=first.why + sentence, measurements=first.measurements | measured), *others], unassessed
 
 
-def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
+def _problem(stretch: Stretch, rank: int, lost_megabits: float, threshold_mbps: float | None) -> Problem:
     drive, rows = stretch.test.drive, stretch.rows
     causes, unassessed = _causes(stretch)
     start, end = drive.time_s[rows[0]], drive.time_s[rows[-1]]
@@ -53,7 +57,7 @@ def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
     middle = located[len(located) // 2] if located.size else rows[0]
     return Problem(
         rank=rank,
-        kind="throughput" if stretch.is_of_throughput else "radio",
+        kind=stretch.kind,
         start=clock(start),
         end=clock(end),
         start_s=round(start - drive.time_s[0], 3),
@@ -64,6 +68,7 @@ def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
         serving_cell=None if stretch.cell == NO_CELL else stretch.name(),
         technology=NAMES.get(stretch.technology),
         throughput_mbps=known(mean(drive.throughput_mbps[rows]), 2) if stretch.is_of_throughput else None,
+        threshold_mbps=threshold_mbps,
         rsrp_dbm=known(stretch.rsrp_dbm),
         sinr_db=known(stretch.sinr_db),
         lost_megabits=round(lost_megabits, 1),
@@ -74,27 +79,34 @@ def _problem(stretch: Stretch, rank: int, lost_megabits: float) -> Problem:
 
 
 def _may_be_fading(stretch: Stretch, problem: Problem) -> bool:
-    """A brief drop that meets the target, and that no other measure bears out."""
+    """Return whether a drop is brief, meets the target, and is confirmed by no other measure."""
     is_brief = stretch.is_of_throughput and stretch.duration_s < 2 * stretch.settings.fading_s
     return is_brief and not stretch.misses_the_target and problem.causes[0].score == Rank.NOTHING_FOUND.value
 
 
 def _misses_the_drive(test: DriveTest) -> bool:
-    """Signalling on another clock, or with unknown event names, would otherwise read as a drive without events."""
+    """Return whether the signalling has no known event during the drive, as when it is on another clock."""
     start, end = test.drive.time_s[0] - SIGNALING_SLACK_S, test.drive.time_s[-1] + SIGNALING_SLACK_S
     log = test.signaling
     return log is not None and not any(log.count(kind, start, end) for kind in log.times_s)
 
 
-def _notes(test: DriveTest, demand: Demand) -> list[str]:
-    drive, notes = test.drive, []
+def _notes(test: DriveTest, downlink: Direction, uplink: Direction | None) -> list[str]:
+    drive, demand, notes = test.drive, downlink.demand, []
     if not test.listed_cells:
         notes.append(
             "There is no cell table, so this is what the log alone shows: distance, tilt and settings are unknown."
         )
     elif (unlisted := (drive.serving >= test.listed_cells).mean()) > NOTABLE_SHARE:
         notes.append(f"The serving cell is not in the cell table for {unlisted:.0%} of the samples.")
-    notes += filter(None, [demand.note])
+    if uplink and uplink.demand.asked.any():
+        notes.append(f"The uplink was tested in {uplink.demand.asked.sum()} samples, and is judged there.")
+    notes += filter(None, [demand.note] if demand.kind != "none" or not uplink else [])
+    if downlink.cap_mbps:
+        notes.append(
+            f"The test is capped at about {downlink.cap_mbps:g} Mbps, probably by its server or its SIM. It shows "
+            "where the network falls below that, but not what the network could give."
+        )
     if (drive.serving == NO_CELL).all():
         notes.append("The log names no serving cell, so handovers are unknown and no cell can be blamed.")
     if np.isnan(drive.longitude).all():
@@ -116,17 +128,6 @@ def _notes(test: DriveTest, demand: Demand) -> list[str]:
     return notes
 
 
-def _healthy(test: DriveTest, is_fine: Flags, throughput_mbps: float) -> Healthy:
-    drive = test.drive
-    return Healthy(
-        throughput_mbps=throughput_mbps,
-        **{name: median(getattr(drive, name)[is_fine]) for name in ("rsrp_dbm", "sinr_db", "rsrq_db", "rbs", "grants")},
-        most_rbs=greatest(drive.rbs),
-        top_speed_kmh=quantile(drive.speed_kmh[is_fine], 0.75),
-        logs_neighbors=any(log is not None and (log.neighbors != NO_CELL).any() for log in (drive, test.reports)),
-    )
-
-
 def _require_something_to_judge(name: str, test: DriveTest) -> None:
     if (test.drive.technology == LEGACY).all():
         raise InputError(f"{name}: every sample is on 3G or 2G, which ranpilot does not judge; record on LTE or NR")
@@ -135,63 +136,92 @@ def _require_something_to_judge(name: str, test: DriveTest) -> None:
 
 
 def level_of(test: DriveTest, settings: DiagnosisSettings) -> OwnLevel | None:
+    """Return a drive's usual throughput, or None if its throughput is not judged."""
+    test, _ = split_directions(test)
     demand = find_demand(test.drive, settings)
     return own_level(test, demand, settings) if demand.asked.any() else None
 
 
-def diagnose(name: str, test: DriveTest, settings: DiagnosisSettings, inherited: OwnLevel | None = None) -> Diagnosed:
-    """`inherited` is an earlier drive's level, to be used in place of this drive's own."""
-    _require_something_to_judge(name, test)
-    drive, demand = test.drive, find_demand(test.drive, settings)
-    notes = _notes(test, demand)
-    test = replace(test, signaling=None) if _misses_the_drive(test) else test
-    slow: list[Indices] = []
-    threshold, is_fine, healthy_mbps = None, np.ones(len(drive), dtype=bool), np.nan
-    under_target, swings = np.zeros(len(drive), dtype=bool), False
-    if demand.asked.any():
-        level = inherited or own_level(test, demand, settings)
-        swings = not level.is_steady and demand.kind != "tests"
-        threshold = threshold_of(test, demand, level, settings)
-        slow = throughput_stretches(test, demand, level, threshold, settings)
-        under_target = demand.asked & (drive.throughput_mbps < threshold.target_mbps)
-        is_fine = demand.asked & (
-            drive.throughput_mbps >= np.fmax(threshold.by_row_mbps, 0 if level.is_steady else level.healthy_mbps)
-        )
-        healthy_mbps = max(level.healthy_mbps, threshold.typical_mbps)
-    poor = radio_stretches(test, demand.asked & ~under_target, slow, settings)
-    for rows in poor:
-        is_fine[rows] = False
-    healthy, each_s = _healthy(test, is_fine, healthy_mbps), step_s(drive.time_s[demand.asked])
-    found = [
-        (float(np.fmax(healthy_mbps - drive.throughput_mbps[rows], 0).sum() * each_s), rows, True) for rows in slow
-    ]
-    found.sort(key=lambda item: -item[0])
-    found += [(0.0, rows, False) for rows in sorted(poor, key=lambda rows: -len(rows))]
+def _summary(problems: Sequence[Problem], demand: Demand, questions: Sequence[str]) -> str:
+    """Return a drive's verdict, which also says what was not judged on a guess."""
+    count, is_partial = len(problems), demand.set_aside_pct >= NOTABLE_SHARE * 100
+    parts = [f"{count} problem{'s' * (count > 1)}; the worst is {problems[0].primary_cause}" if count else NO_PROBLEM]
+    if is_partial and not count:
+        parts = ["the samples that were judged have no problem"]
+    if demand.set_aside_pct >= 1:
+        parts.append(f"{demand.set_aside_pct:.0f}% of the time was set aside as pauses between downloads")
+    if demand.kind == "bursty":
+        parts.append("throughput was not judged, because the traffic comes in bursts")
+    if questions:
+        parts.append(f"{len(questions)} question{'s' * (len(questions) > 1)} about the files")
+    return "; ".join(parts)
+
+
+def _ranked_problems(directions: Sequence[Direction]) -> list[Problem]:
+    """Return the problems of throughput by the data lost, and then those of the radio by their length."""
+    downlink, is_taken = directions[0], np.zeros(len(directions[0].test.drive), dtype=bool)
+    slow: list[tuple[float, Direction, Indices]] = []
+    for direction in directions:
+        own = [rows for rows in direction.slow if is_taken[rows].mean() < 0.5]
+        slow += [(direction.lost_megabits(rows), direction, rows) for rows in own]
+        is_taken[np.concatenate([np.arange(0), *own])] = True
+    is_served_well = np.any([item.demand.asked & ~item.is_under_target for item in directions], axis=0)
+    poor = radio_stretches(downlink.test, is_served_well, [rows for *_, rows in slow], downlink.settings)
+    healthy = {direction.kind: direction.healthy(poor) for direction in directions}
     problems: list[Problem] = []
-    for lost, rows, is_of_throughput in found:
-        stretch = Stretch(test, rows, healthy, settings, is_of_throughput, under_target[rows].mean() > 0.5)
-        problem = _problem(stretch, len(problems) + 1, lost)
-        if not (swings and _may_be_fading(stretch, problem)):
+    for lost, direction, rows in sorted(slow, key=lambda item: -item[0]):
+        misses_the_target = direction.is_under_target[rows].mean() > 0.5
+        stretch = Stretch(
+            direction.test, rows, healthy[direction.kind], direction.settings, direction.kind, misses_the_target
+        )
+        problem = _problem(stretch, len(problems) + 1, lost, direction.threshold_at(rows))
+        if not (direction.swings and _may_be_fading(stretch, problem)):
             problems.append(problem)
-    count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
-    medians = {measure: known(median(getattr(drive, measure)), 2) for measure in MEASURES}
+    for rows in sorted(poor, key=lambda rows: -len(rows)):
+        misses_the_target = downlink.is_under_target[rows].mean() > 0.5
+        stretch = Stretch(downlink.test, rows, healthy["throughput"], downlink.settings, "radio", misses_the_target)
+        problems.append(_problem(stretch, len(problems) + 1, 0.0, None))
+    return problems
+
+
+def diagnose(name: str, test: DriveTest, settings: DiagnosisSettings, inherited: OwnLevel | None = None) -> Diagnosed:
+    """Return a drive's diagnosis.
+
+    `inherited` is an earlier drive's level, which is used in place of this drive's own.
+    """
+    _require_something_to_judge(name, test)
+    logged, test = test, replace(test, signaling=None) if _misses_the_drive(test) else test
+    downloads, uploads = split_directions(test)
+    downlink = Direction(downloads, settings, "throughput", inherited)
+    uplink = Direction(uploads, settings, "uplink") if uploads else None
+    problems = _ranked_problems([downlink, uplink] if uplink else [downlink])
+    drive, demand, threshold, judged = test.drive, downlink.demand, downlink.threshold, downlink.judged_mbps
+    medians = {measure: known(median(getattr(drive, measure)), 2) for measure in (*MEASURES, *LINK_MEASURES)}
     shares = {label: round(100 * float((drive.technology == code).mean()), 1) for code, label in NAMES.items()}
-    judged = np.where(demand.asked, drive.throughput_mbps, np.nan)
+    log, span = test.signaling, drive.time_s[[0, -1]]
     diagnosis = Diagnosis(
         drive=name,
+        operator=test.operator or None,
         primary_cause=problems[0].primary_cause if problems else None,
-        summary=f"{count}; the worst is {problems[0].primary_cause}" if problems else NO_PROBLEM,
+        summary=_summary(problems, demand, test.questions),
         threshold_mbps=float(f"{threshold.typical_mbps:.6g}") if threshold else None,
         threshold_basis=threshold.basis if threshold else "",
-        poor_pct=round(100 * share(judged < threshold.typical_mbps, judged), 1) if threshold else None,
+        poor_pct=round(100 * share(judged < threshold.by_row_mbps, judged), 1) if threshold else None,
         traffic=demand.kind,
+        set_aside_pct=demand.set_aside_pct,
+        cap_mbps=downlink.cap_mbps,
         samples=len(drive),
         technology_pct={label: share for label, share in shares.items() if share},
         medians={measure: value for measure, value in medians.items() if value is not None},
         serving_cells=sorted(test.cells.name[cell] for cell in np.unique(drive.serving) if cell != NO_CELL),
         handovers=len(test.handover_rows),
+        drops=log.count("drop", *span) if log else None,
+        failed_accesses=log.count("access_failure", *span) if log else None,
         ignored_columns=test.ignored_columns,
-        notes=notes,
+        notes=_notes(logged, downlink, uplink),
+        questions=test.questions,
         problems=problems,
     )
-    return Diagnosed(diagnosis, test, judged, threshold.target_mbps if threshold else judged)
+    unknown = np.full(len(drive), np.nan)
+    rates = (uplink.judged_mbps, uplink.target_mbps) if uplink else (unknown, unknown)
+    return Diagnosed(diagnosis, test, judged, downlink.target_mbps, *rates)

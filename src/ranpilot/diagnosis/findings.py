@@ -10,6 +10,7 @@ from ranpilot.records import Record, Span
 
 Cause = str
 """The name of a rule in `rules.RULES`, or `UNEXPLAINED`."""
+ProblemKind = Literal["throughput", "uplink", "radio"]
 UNEXPLAINED = "insufficient_data"
 NO_PROBLEM = "no problem found"
 
@@ -48,7 +49,7 @@ class Finding(Record):
 class Problem(Record):
     rank: int
     """1 for the drive's greatest loss of data. Radio problems follow those of throughput, the longest first."""
-    kind: Literal["throughput", "radio"] = "throughput"
+    kind: ProblemKind = "throughput"
     start: str
     end: str
     """Times of day on the log's clock."""
@@ -61,7 +62,9 @@ class Problem(Record):
     serving_cell: str | None
     technology: str | None = None
     throughput_mbps: float | None
-    """Null for a radio problem."""
+    """The mean rate, which for an uplink problem is the uplink's. Null for a radio problem."""
+    threshold_mbps: float | None = None
+    """The rate that this stretch was judged against."""
     rsrp_dbm: float | None
     sinr_db: float | None
     lost_megabits: float
@@ -103,8 +106,10 @@ class Comparison(Record):
 
 
 class Diagnosis(Record):
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     drive: str
+    operator: str | None = None
+    """The network's name, if the log gives it."""
     primary_cause: Cause | None = None
     """Of the worst problem; null for a healthy drive."""
     summary: str
@@ -113,16 +118,25 @@ class Diagnosis(Record):
     poor_pct: float | None = None
     """Of the samples whose throughput is judged, those under the threshold."""
     traffic: TrafficKind | None = None
+    set_aside_pct: float = 0.0
+    """The share of the throughput samples that were not judged because they look like pauses between downloads."""
+    cap_mbps: float | None = None
+    """The rate at which the test was capped, if it was."""
     samples: int = 0
     technology_pct: dict[str, float] = Field(default_factory=dict)
     medians: dict[str, float] = Field(default_factory=dict)
     """Of each measure that the log has."""
     serving_cells: list[str] = Field(default_factory=list)
     handovers: int = 0
+    drops: int | None = None
+    failed_accesses: int | None = None
+    """These two are null without a signalling log."""
     ignored_columns: list[str] = Field(default_factory=list)
     ignored_files: dict[str, str] = Field(default_factory=dict)
     """Those beside the drive and in the folders above it, with the reason."""
     notes: list[str] = Field(default_factory=list)
+    questions: list[str] = Field(default_factory=list)
+    """What the files leave ambiguous. Nothing that depends on an answer was used."""
     problems: list[Problem] = Field(default_factory=list)
     comparison: Comparison | None = None
     error: str | None = None

@@ -27,6 +27,10 @@ CAUSES_OUTSIDE_THE_TWIN = (
     "server",
     "congestion",
     "dead_connection",
+    "outage",
+    "uplink_interference",
+    "high_bler",
+    "low_rank",
 )
 """No antenna mends these, so the planner must not see their samples."""
 MAX_MOBILE_CELLS, SAMPLES_A_SPOT = 8, 30

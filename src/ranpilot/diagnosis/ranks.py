@@ -5,6 +5,7 @@ from enum import Enum
 
 class Rank(Enum):
     NOTHING_FLOWS = 0.97
+    CELL_LOST = 0.965
     DEEP_HOLE = 0.96
     """The level is under its target, and no neighbour is usable."""
     CONTROL_FAILS = 0.95
@@ -20,6 +21,7 @@ class Rank(Enum):
     FEW_GRANTS = 0.85
     REPORTS_IGNORED_UNNAMED = 0.84
     """The signalling shows it, but the log has no neighbour to name."""
+    UPLINK_NOISE = 0.82
     BACK_AND_FORTH = 0.8
     LOADED = 0.79
     CLASH_WITH_THE_STRONGEST = 0.76
@@ -34,11 +36,14 @@ class Rank(Enum):
     FAR = 0.62
     ABOVE_THE_BEAM = 0.6
     WEAK_BESIDE_A_USABLE_CELL = 0.55
+    STALLED = 0.53
     NOISY = 0.52
     """Poor quality with no aggressor to name."""
     CONTRADICTED = 0.5
     """One source shows it and another speaks against it."""
     OUTSHONE = 0.45
+    MANY_BLOCK_ERRORS = 0.43
+    FEWER_LAYERS = 0.42
     CIRCUMSTANTIAL = 0.4
     RECOVERS_ELSEWHERE = 0.35
     CLOSE_BUT_CLEAN = 0.3

@@ -24,6 +24,9 @@ class DiagnosisSettings(Limits):
     """For 20 MHz, and in proportion for a narrower carrier."""
     nr_target_mbps: float = Field(default=50, ge=0)
     """For 100 MHz, and in proportion."""
+    lte_uplink_target_mbps: float = Field(default=1, ge=0)
+    nr_uplink_target_mbps: float = Field(default=5, ge=0)
+    """The uplink targets, for the same bandwidths."""
     assumed_nr_bandwidth_mhz: float = Field(default=40, gt=0)
     """Where neither the log nor the cell table gives it. LTE is taken to have 20 MHz."""
     poor_fraction: float = Field(default=0.6, gt=0, lt=1)
@@ -55,6 +58,10 @@ class DiagnosisSettings(Limits):
     stale_traffic_h: float = Field(default=3, gt=0)
     cce_fail_rate: float = Field(default=0.35, gt=0, lt=1)
     cce_success_pct: float = Field(default=70, gt=0, le=100)
+    high_bler_pct: float = Field(default=20, gt=0, le=100)
+    """Link adaptation aims at a BLER of 10%, so this much shows that it is failing."""
+    ul_interference_dbm: float = Field(default=-105, ge=-140, le=-44)
+    """The interference on one resource block above which a cell's uplink is disturbed."""
     low_grant_fraction: float = Field(default=0.6, gt=0, lt=1)
     """Of the drive's healthy samples."""
     overlap_db: float = Field(default=4, ge=0, le=30)
@@ -74,6 +81,7 @@ class DiagnosisSettings(Limits):
     accepted_pct: float = Field(default=95, ge=0, le=100)
     """The share of squares that must meet each target."""
     handover_success_pct: float = Field(default=98, ge=0, le=100)
+    access_success_pct: float = Field(default=98, ge=0, le=100)
     street_map: bool = False
     """Draw streets under the maps. The page then tells the tile server where the drive was."""
     tile_url: str = Field(default="https://tile.openstreetmap.org/{Z}/{X}/{Y}.png", pattern=r"^https?://[\w.:-]+/\S*$")

@@ -8,13 +8,22 @@ from typing import cast
 import numpy as np
 
 from ranpilot.arrays import Flags, Floats, Indices, greatest, median
-from ranpilot.diagnosis.findings import Cause, Change, Finding
+from ranpilot.diagnosis.findings import Cause, Change, Finding, ProblemKind
 from ranpilot.diagnosis.ranks import Rank
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.evidence import CellEvidence, Mobility
 from ranpilot.drivetest.tables import NO_CELL, DriveTest, Sightings
 
 SUSTAINED_SAMPLES = 3
+LINK_MEASURES = {
+    "cqi": ("CQI", "", -2),
+    "mcs": ("MCS", "", -4),
+    "rank": ("rank", "", -0.7),
+    "bler_pct": ("BLER", "%", 5),
+}
+"""Each measure of the link's adaptation, with its title, its unit and the change that is worth mentioning."""
+GOOD_CQI, LEAST_CQI = 7, 3
+"""The CQIs that correspond roughly to a good SINR and to the SINR target."""
 NOTICEABLE_DB = 3.0
 """Two passes of one road differ by nearly this much."""
 
@@ -38,10 +47,16 @@ class Healthy:
     sinr_db: float
     rsrq_db: float
     rbs: float
-    most_rbs: float
     grants: float
+    bler_pct: float
+    mcs: float
+    cqi: float
+    rank: float
     top_speed_kmh: float
     logs_neighbors: bool
+    carrier_rbs: Floats
+    """The size of each row's carrier, in resource blocks."""
+    is_capped: bool
 
 
 @dataclass(frozen=True)
@@ -64,9 +79,14 @@ class Stretch:
     rows: Indices
     healthy: Healthy
     settings: DiagnosisSettings
-    is_of_throughput: bool = True
+    kind: ProblemKind = "throughput"
     misses_the_target: bool = False
     """A drop needs something that changed to explain it. A missed target can lie with what is poor all along."""
+
+    @property
+    def is_of_throughput(self) -> bool:
+        """Whether it is a problem of throughput, in either direction."""
+        return self.kind != "radio"
 
     @property
     def duration_s(self) -> float:
@@ -104,6 +124,8 @@ class Stretch:
                 settings.rsrq_target_db,
             )
             usual = healthy.rsrq_db + NOTICEABLE_DB / 2  # RSRQ spans half the decibels that SINR does
+        if np.isnan(quality):
+            quality, good, target, usual = self.typical(self.test.drive.cqi), GOOD_CQI, LEAST_CQI, healthy.cqi
         is_as_usual = quality > usual - NOTICEABLE_DB
         return quality < target or (quality < good and not is_as_usual)
 
@@ -187,6 +209,17 @@ class Stretch:
     def above_beam_deg(self) -> float:
         """How far the road lies above the upper edge of `cell`'s main beam."""
         return self.of_cell(self.test.cells.tilt_deg - self.evidence.wanted_tilt_deg) - self.beamwidth_deg / 2
+
+    def link_evidence(self) -> tuple[str, dict[str, float]]:
+        """Return a sentence on how CQI, MCS, rank and BLER differ here from the healthy drive, and their values."""
+        here = {name: self.typical(getattr(self.test.drive, name)) for name in LINK_MEASURES}
+        moved = [
+            f"{title} is {here[name]:.3g}{unit} against {usual:.3g}{unit}"
+            for name, (title, unit, step) in LINK_MEASURES.items()
+            if (here[name] - (usual := getattr(self.healthy, name))) / step >= 1
+        ]
+        sentence = f" Compared with the rest of the drive, {', '.join(moved)}." if moved else ""
+        return sentence, {name: round(value, 2) for name, value in here.items() if np.isfinite(value)}
 
     def finding(
         self, cause: Cause, rank: Rank, cell: int, why: str, changes: list[Change], **measurements: float

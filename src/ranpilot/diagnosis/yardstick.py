@@ -1,4 +1,4 @@
-"""What throughput is held to: a target for each technology and bandwidth, and the drive's own level."""
+"""What throughput is compared with: a target for each technology and bandwidth, and the drive's own level."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from ranpilot.arrays import Floats, first_known, median, quantile
 from ranpilot.diagnosis.demand import Demand
 from ranpilot.diagnosis.series import run_lengths
 from ranpilot.diagnosis.settings import DiagnosisSettings
-from ranpilot.drivetest.tables import DriveTest
+from ranpilot.drivetest.tables import Drive, DriveTest
 from ranpilot.drivetest.throughput import SHORT_DRIVE_SAMPLES, best_level_mbps, healthy_level_mbps
 
 LTE_REFERENCE_MHZ, NR_REFERENCE_MHZ = 20, 100
@@ -25,6 +25,8 @@ LONGEST_FLICKER_SAMPLES = 3
 
 @dataclass(frozen=True)
 class OwnLevel:
+    """The throughput that a drive usually has."""
+
     healthy_mbps: float
     drop_mbps: float
     """Under this, throughput has dropped from the drive's own level."""
@@ -34,6 +36,7 @@ class OwnLevel:
 
 
 def own_level(test: DriveTest, demand: Demand, settings: DiagnosisSettings) -> OwnLevel:
+    """Return a drive's usual throughput, and how far it must fall to count as a drop."""
     rate = test.drive.throughput_mbps[demand.asked]
     level, fraction = healthy_level_mbps(rate), settings.poor_fraction
     near_best = np.log(rate[(rate >= best_level_mbps(rate) / 4) & (rate > 0)])
@@ -51,14 +54,11 @@ def own_level(test: DriveTest, demand: Demand, settings: DiagnosisSettings) -> O
     return OwnLevel(level, fraction * level, False, f"{fraction:.0%} of this drive's median of {level:.4g} Mbps")
 
 
-def bandwidth_mhz(test: DriveTest) -> Floats:
-    """[row]: of the serving carrier, where the log or the cell table gives it."""
-    return first_known(test.drive.bandwidth_mhz, test.of_cells(test.cells.bandwidth_mhz, test.drive.serving))
+def targets_mbps(drive: Drive, width: Floats, settings: DiagnosisSettings) -> Floats:
+    """Return each row's target, given its bandwidth in MHz.
 
-
-def targets_mbps(test: DriveTest, settings: DiagnosisSettings) -> Floats:
-    """[row]. NR's target holds where NR was measured or the carrier is too wide for LTE, and LTE's everywhere else."""
-    drive, width = test.drive, bandwidth_mhz(test)
+    NR's target applies where NR was measured or the carrier is too wide for LTE, and LTE's everywhere else.
+    """
     nr = settings.nr_target_mbps * np.nan_to_num(width, nan=settings.assumed_nr_bandwidth_mhz) / NR_REFERENCE_MHZ
     lte = settings.lte_target_mbps * np.nan_to_num(width, nan=LTE_REFERENCE_MHZ) / LTE_REFERENCE_MHZ
     target = np.where(drive.is_on_nr_carrier | (width > LTE_REFERENCE_MHZ), nr, lte)

@@ -5,6 +5,8 @@ import numpy as np
 from ranpilot.arrays import Floats, Indices, mean, median
 
 SHORT_DRIVE_SAMPLES = 60
+SILENT_MBPS = 0.1
+"""Keep-alives and acknowledgements stay under this."""
 
 
 def best_level_mbps(throughput_mbps: Floats) -> float:

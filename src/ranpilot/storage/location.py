@@ -1,5 +1,6 @@
 """A file or folder named by an fsspec URL."""
 
+import csv
 import hashlib
 import os
 import shutil
@@ -91,10 +92,12 @@ class Location:
         return fsspec.filesystem(protocol, **self.options)
 
     @contextmanager
-    def _failing_clearly(self, verb: str) -> Iterator[None]:
+    def _failing_clearly(self, verb: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         try:
             yield
         except (FileNotFoundError, FileExistsError, RanpilotError):
+            raise
+        except passing:
             raise
         except Exception as error:
             raise StorageError(f"cannot {verb} {self}: {error}") from error
@@ -158,7 +161,8 @@ class Location:
 
     @contextmanager
     def reader(self) -> Iterator[IO[bytes]]:
-        with self._failing_clearly("read"), self.fs.open(self.url, "rb") as stream:
+        """Yield the file as a stream. An error in the caller's parsing is its own, and is not a StorageError."""
+        with self._failing_clearly("read", passing=(ValueError, csv.Error)), self.fs.open(self.url, "rb") as stream:
             yield stream
 
     def write(self, content: bytes | Iterable[bytes], *, exclusive: bool = False, durable: bool = True) -> None:

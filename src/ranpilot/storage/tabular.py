@@ -5,22 +5,22 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bs4.dammit import UnicodeDammit
+import chardet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ENCODINGS = ["utf-8", "windows-1252"]
-
-
-def decode_text(content: bytes) -> str:
-    """Text as spreadsheets save it: what its byte-order mark says, else UTF-8, else Windows-1252."""
-    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 
 
 def text_encoding(content: bytes) -> str:
-    """The encoding in which `decode_text` reads this."""
-    return UnicodeDammit(content, user_encodings=_ENCODINGS).original_encoding or "utf-8"
+    """Return the encoding of text that a spreadsheet or a logger saved: UTF-8, UTF-16, Windows-1252 or GBK."""
+    return chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=1 << 20)["encoding"] or "utf-8"
+
+
+def decode_text(content: bytes) -> str:
+    """Return such text as a string."""
+    return content.decode(text_encoding(content), errors="replace")
 
 
 def _inert(value: object) -> object:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ranpilot.drivetest.readers.assemble import assemble
+from ranpilot.drivetest.readers.batches import read_together
 from ranpilot.drivetest.readers.cell_table import CellTable
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.layout import NoHeaderError
 from ranpilot.drivetest.readers.parsing import sheet_from_text
 from ranpilot.drivetest.readers.sheet import Sheet
-from ranpilot.drivetest.readers.together import read_together
 from ranpilot.drivetest.tables import DriveTest
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
@@ -74,7 +74,7 @@ class Scenario:
                 # A table that has lost all its useful columns is as good as absent; other text is no table at all.
                 if name == "user_plane_data" or "\n" not in text:
                     raise
-        table = CellTable.of(sheets.pop("cells", []))
+        table = CellTable.of(sheets.pop("cells", []), is_strict=False)
         return assemble(sheets, table)
 
 

@@ -20,7 +20,6 @@ OUTSIDE_THE_TWIN = (
     *("pci", "neighbor_relation", "pdcch_symbols", "a2_threshold_dbm", "a5_threshold_dbm", "load_balancing"),
     *("capacity", "collect", "site_check", "test_server", "test_speed_kmh", "traffic_counters", "coverage"),
 )
-_UNITS = dict.fromkeys(("deg", "db", "dbm"), 1.0)
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,11 @@ def _move(wish: Wish, route: Route, limits: Limits) -> Move:
     if missing := missing_for(route.cells, cell, name):
         raise InputError(f"{wish.where}: the cell table has no {' or '.join(missing)} for {wish.cell}; add it there")
     try:
-        proposed, step = parse_numbers([wish.proposed, wish.step if not wish.proposed else ""], None, False, _UNITS)
+        proposed, step = parse_numbers([wish.proposed, wish.step if not wish.proposed else ""], None, False).numbers
     except ValueFault as error:
         raise InputError(f"{wish.where}: {error}") from None
+    if np.isnan(proposed) and np.isnan(step) and (wish.proposed or wish.step):
+        raise InputError(f"{wish.where}: {(wish.proposed or wish.step)[:40]!r} is not a number; correct it")
     present = getattr(route.cells, name)[cell]
     value = present + step if np.isnan(proposed) else proposed
     if np.isnan(value):

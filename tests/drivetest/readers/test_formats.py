@@ -43,6 +43,18 @@ SHAPES = {
         ["2024.03.01_10.00.{s:02}\t277\t12\t4G\t-91\t7\t42000\tD\t262011234567890"],
         LTE,
     ),
+    "TEMS on NR": (
+        "Time;Technology_Mode;NR_UE_PCI_0;NR_UE_RSRP_0;NR_UE_Throughput_PDCP_DL;NR_UE_Nbr_PCI_0;NR_UE_Nbr_RSRP_0",
+        ["02/Apr/25 10:00:{s:02};5GSA;7;-91;42000.0;8;-99"],
+        NR,
+    ),
+    "Nemo Handy": ("Time,NR-ARFCN,PCI,RSRP,throughput_DL", ["10:00:{s:02},630000,7,-91,42000000"], NR),
+    "a research logger": (
+        "log_time(ms) phy_cell_id ue_rsrp(dbm) rx_bitrate(kB/s) earfcn",
+        ["17435880{s:02}000 7  -91 5250 1300"],
+        LTE,
+    ),
+    "Chinese": ("时间,服务小区PCI,服务小区RSRP,频点,下行速率(Mbps)", ["10:00:{s:02},7,-91,38400,42"], LTE),
     "modem": (
         "time,pci,rsrp(dBm),nr_rsrp(dBm),downlink_mbps",
         ["Fri Mar 01 10:00:{s:02} UTC 2024,7,-91,2147483647,42"],
@@ -114,8 +126,9 @@ def test_a_neighbour_list_of_names(tmp_path):
 
 
 def test_what_cannot_be_known_is_asked_for(tmp_path):
-    with pytest.raises(InputError, match=r"digitalTilt.*unit"):
-        read(tmp_path, LOG, "PCI,Lat,Lon,digitalTilt\n7,48,11,20\n")
+    test = read(tmp_path, LOG, "PCI,Lat,Lon,digitalTilt\n7,48,11,20\n")
+    assert np.isnan(test.cells.tilt_deg[0])
+    assert "`digitalTilt: digital_tilt_deg (0.1 deg)`" in test.questions[0]
     (tmp_path / "log.azm").write_bytes(b"PK\x05\x06" + bytes(18))
     with pytest.raises(InputError, match="export"):
         diagnosis_of(tmp_path / "log.azm")

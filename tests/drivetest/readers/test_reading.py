@@ -152,16 +152,16 @@ def test_a_workbook_gives_the_same_diagnosis(tmp_path, clean):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("m.yaml", "Rate DL: throughput_kbps"),
-        ("m.json", '{"throughput_kbps": "rate dl"}'),
-        ("m.csv", "from;to\nRate DL;throughput_kbps"),
+        ("m.yaml", "Flux: throughput_kbps"),
+        ("m.json", '{"throughput_kbps": "flux"}'),
+        ("m.csv", "from;to\nFlux;throughput_kbps"),
     ],
 )
 def test_unknown_headers_can_be_mapped(tmp_path, clean, name, text):
     tables = small_tables()
-    tables["drive"]["Rate DL"] = [f"{1000 * float(value):.0f}" for value in tables["drive"].pop(THROUGHPUT)]
+    tables["drive"]["Flux"] = [f"{1000 * float(value):.0f}" for value in tables["drive"].pop(THROUGHPUT)]
     folder = write_drive(tmp_path / "drive", tables)
-    assert "Rate DL" in diagnosis_of(folder).ignored_columns
+    assert "Flux" in diagnosis_of(folder).ignored_columns
     (tmp_path / name).write_text(text)
     found = diagnosis_of(folder, columns=tmp_path / name).problems
     assert [(item.start, item.primary_cause) for item in found] == [(item.start, item.primary_cause) for item in clean]
@@ -169,10 +169,6 @@ def test_unknown_headers_can_be_mapped(tmp_path, clean, name, text):
 
 def swap(table):
     table["Longitude"], table["Latitude"] = table["Latitude"], table["Longitude"]
-
-
-def replace_value(table, header, value):
-    table[header][4] = value
 
 
 @pytest.mark.parametrize(
@@ -191,20 +187,10 @@ def replace_value(table, header, value):
         (lambda tables: tables["cells"].pop("Latitude"), r"cells\.csv: no column for latitude"),
         (lambda tables: tables.update(cells=tables["drive"]), r"cells\.csv: this is a drive log"),
         (list_a_cell_again_with_another_height, r"cells\.csv lines 2 and 50: .* disagree on 'Height'"),
-        (lambda tables: rewrite(tables["drive"], RSRP, lambda value: f"{-value}"), "SS-RSRP.* are outside -156 to -20"),
-        (lambda tables: rewrite(tables["drive"], THROUGHPUT, lambda value: f"{value * 1000}"), "state its unit"),
         (lambda tables: rewrite(tables["cells"], "Latitude", lambda value: f"{value * 1e5}"), "the range of latitude"),
-        (lambda tables: rewrite(tables["cells"], "Transmission Power", "{}W".format), "a unit other than dbm"),
         (lambda tables: tables["drive"].pop("Timestamp"), "no column for time"),
-        (
-            lambda tables: replace_value(tables["drive"], THROUGHPUT, "fast"),
-            "line 6, column .*Throughput.*'fast' is not a number",
-        ),
-        (lambda tables: replace_value(tables["drive"], "Timestamp", "noon"), "line 6, column 'Timestamp': cannot read"),
-        (
-            lambda tables: tables["drive"].update({"Throughput (MB)": tables["drive"].pop(THROUGHPUT)}),
-            "has a unit other than",
-        ),
+        (lambda tables: tables["drive"].update(Timestamp=["noon"] * 600), "line 2, column 'Timestamp': cannot read"),
+        (lambda tables: tables["drive"].update(Zeitpunkt=tables["drive"].pop("Timestamp")), "`Zeitpunkt: time`"),
         (lambda tables: tables.update(drive={"a": ["1"], "b": ["2"]}), "no header row"),
     ],
 )
@@ -213,6 +199,26 @@ def test_a_fault_is_named(tmp_path, spoil, message):
     spoil(tables)
     with pytest.raises(InputError, match=message):
         diagnosis_of(write_drive(tmp_path, tables))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "question"),
+    [
+        (lambda drive: rewrite(drive, RSRP, lambda value: f"{-value}"), "SS-RSRP.* are outside -156 to -30"),
+        (lambda drive: rewrite(drive, THROUGHPUT, lambda value: f"{value * 1000}"), "nr_throughput_kbps`"),
+        (
+            lambda drive: drive.update({"Throughput (MB)": drive.pop(THROUGHPUT)}),
+            r"`Throughput \(MB\): throughput_mbps`",
+        ),
+        (lambda drive: drive.update({THROUGHPUT: ["fast"] * 600}), "most of its values are not numbers"),
+    ],
+)
+def test_an_odd_column_is_left_out_and_asked_about(tmp_path, spoil, question):
+    tables = small_tables()
+    spoil(tables["drive"])
+    found = diagnosis_of(write_drive(tmp_path, tables))
+    assert re.search(question, *found.questions)
+    assert (found.samples, "1 question about the files" in found.summary) == (600, True)
 
 
 G_NETTRACK = (
@@ -288,13 +294,13 @@ def test_a_log_of_two_handsets_is_two_drives(tmp_path):
 @given(st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=8), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_survive_any_grouping(hundredths, marks):
     written = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in hundredths]
-    assert parse_numbers(written, marks[1], False).tolist() == [value / 100 for value in hundredths]
+    assert parse_numbers(written, marks[1], False).numbers.tolist() == [value / 100 for value in hundredths]
 
 
 def test_an_ambiguous_number_is_not_guessed():
     with pytest.raises(ValueFault, match="may be a decimal or thousands"):
         parse_numbers(["1,234", "250"], None, False)
-    assert parse_numbers(["1,234"], None, True).tolist() == parse_numbers(["1.234"], ",", False).tolist() == [1234]
+    assert parse_numbers(["1,234"], None, True).numbers == parse_numbers(["1.234"], ",", False).numbers == [1234]
 
 
 FORMS = [

@@ -48,7 +48,7 @@ def test_unused_columns_and_rows_are_named(tmp_path):
     log.loc[5, "time"] = None
     found = found_in(tmp_path, log)
     assert (found.ignored_columns, found.samples) == (["Weather"], 119)
-    assert "1 rows were not used, having no time." in found.notes
+    assert "1 rows have no time that can be read, and were not used." in found.notes
 
 
 def test_a_folder_with_two_drive_tables_stops_no_other(tmp_path):

@@ -9,9 +9,14 @@ from ranpilot.diagnosis.stretch import Stretch
 
 
 @dataclass(frozen=True)
-class Rule:
+class CauseRule:
+    """How one cause is recognised."""
+
     find: Callable[[Stretch], Finding | None]
-    """A finding, None where the cause is ruled out, or NotAssessableError. The function is named for its cause."""
+    """Returns a finding, or None if the cause is ruled out.
+
+    It may raise NotAssessableError. Its name is the cause's.
+    """
     title: str
     """The cause in an engineer's words."""
     needs_throughput: bool = False
@@ -22,23 +27,27 @@ class Rule:
 
 
 RULES = (
-    Rule(capacity.dead_connection, "Dead data connection", needs_throughput=True),
-    Rule(capacity.pdcch, "PDCCH blocking", needs_throughput=True),
-    Rule(capacity.server, "Server or transport", needs_throughput=True),
-    Rule(capacity.congestion, "Congestion", needs_throughput=True),
-    Rule(mobility.nr_leg_lost, "NR leg lost", needs_throughput=True),
-    Rule(mobility.early_interfreq_handover, "Early inter-frequency handover", needs_throughput=True),
-    Rule(mobility.missing_neighbor, "Missing neighbour"),
-    Rule(mobility.late_handover, "Late handover"),
-    Rule(mobility.ping_pong, "Ping-pong handovers"),
-    Rule(mobility.better_neighbor, "Better neighbour"),
-    Rule(mobility.high_speed, "High speed"),
-    Rule(coverage.weak_coverage, "Weak coverage"),
-    Rule(coverage.excess_downtilt, "Too much downtilt"),
-    Rule(coverage.overshoot, "Overshooting cell"),
-    Rule(quality.overlap, "Overlapping coverage"),
-    Rule(quality.pci_mod3, "PCI clash, modulo 3"),
-    Rule(quality.pci_mod30, "PCI clash, modulo 30"),
-    Rule(quality.interference, "Interference"),
+    CauseRule(capacity.dead_connection, "Dead data connection", needs_throughput=True),
+    CauseRule(capacity.outage, "Outage"),
+    CauseRule(capacity.pdcch, "PDCCH blocking", needs_throughput=True),
+    CauseRule(capacity.server, "Server or transport", needs_throughput=True),
+    CauseRule(capacity.congestion, "Congestion", needs_throughput=True),
+    CauseRule(mobility.nr_leg_lost, "NR leg lost", needs_throughput=True),
+    CauseRule(mobility.early_interfreq_handover, "Early inter-frequency handover", needs_throughput=True),
+    CauseRule(mobility.missing_neighbor, "Missing neighbour"),
+    CauseRule(mobility.late_handover, "Late handover"),
+    CauseRule(mobility.ping_pong, "Ping-pong handovers"),
+    CauseRule(mobility.better_neighbor, "Better neighbour"),
+    CauseRule(mobility.high_speed, "High speed"),
+    CauseRule(coverage.weak_coverage, "Weak coverage"),
+    CauseRule(coverage.excess_downtilt, "Too much downtilt"),
+    CauseRule(coverage.overshoot, "Overshooting cell"),
+    CauseRule(quality.overlap, "Overlapping coverage"),
+    CauseRule(quality.pci_mod3, "PCI clash, modulo 3"),
+    CauseRule(quality.pci_mod30, "PCI clash, modulo 30"),
+    CauseRule(quality.interference, "Interference"),
+    CauseRule(quality.uplink_interference, "Uplink interference", needs_throughput=True),
+    CauseRule(quality.high_bler, "High BLER", needs_throughput=True),
+    CauseRule(quality.low_rank, "Fewer MIMO layers", needs_throughput=True),
 )
 TITLES = {rule.cause: rule.title for rule in RULES} | {UNEXPLAINED: "Unexplained"}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ranpilot.arrays import Flags, first_known, mean, median
+from ranpilot.arrays import Flags, mean, median
 from ranpilot.diagnosis.findings import Finding
 from ranpilot.diagnosis.ranks import Rank
 from ranpilot.diagnosis.rules import changes
@@ -11,6 +11,7 @@ from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.carriers import LTE
 
 MOSTLY = 0.7
+FEWER_LAYERS, SINR_FOR_LAYERS_DB = 0.6, 12
 
 
 def _close_rival(stretch: Stretch, heard: Heard, allowed: Flags, within_db: float) -> tuple[int, float] | None:
@@ -76,14 +77,56 @@ def pci_mod30(stretch: Stretch) -> Finding | None:
 def interference(stretch: Stretch) -> Finding | None:
     """Poor quality on a level that would do. The other rules name the aggressor where the log shows one."""
     sinr, rsrq = stretch.sinr_db, stretch.typical(stretch.test.drive.rsrq_db)
-    quality = need(float(first_known(np.array(sinr), np.array(rsrq))), "SINR or RSRQ")
+    healthy, cqi = stretch.healthy, stretch.typical(stretch.test.drive.cqi)
+    measures = (
+        ("SINR", sinr, healthy.sinr_db, " dB"),
+        ("RSRQ", rsrq, healthy.rsrq_db, " dB"),
+        ("CQI", cqi, healthy.cqi, ""),
+    )
+    name, quality, usual, unit = next((item for item in measures if not np.isnan(item[1])), measures[0])
+    need(quality, "SINR or RSRQ")
     if stretch.is_weak or not (stretch.is_noisy or stretch.quality_is_low_all_along):
         return None
-    name, usual = ("RSRQ", stretch.healthy.rsrq_db) if np.isnan(sinr) else ("SINR", stretch.healthy.sinr_db)
-    why = f"{name} is only {quality:.0f} dB" + ("" if np.isnan(usual) else f", against {usual:.0f} dB elsewhere")
+    why = f"{name} is only {quality:.0f}{unit}" + ("" if np.isnan(usual) else f", against {usual:.0f}{unit} elsewhere")
     why += "." if np.isnan(stretch.rsrp_dbm) else f", at an RSRP of {stretch.rsrp_dbm:.0f} dBm."
     wanted = "a scanner's or the handset's neighbour measurements, to find the interferer"
     proposal = [] if stretch.healthy.logs_neighbors else [changes.collect(wanted)]
     measured = {"sinr_db": sinr, "rsrq_db": rsrq, "rsrp_dbm": stretch.rsrp_dbm}
     rank = Rank.NOISY if stretch.is_noisy and not stretch.settings.geometry_suffices else Rank.POOR_QUALITY_ALONE
     return stretch.finding("interference", rank, NO_CELL, why, proposal, **measured)
+
+
+def uplink_interference(stretch: Stretch) -> Finding | None:
+    """Find a slow uplink in a cell whose receiver reports a raised noise floor."""
+    if stretch.kind != "uplink":
+        return None
+    level = need(stretch.counter("ul_interference_dbm"), "the cell's counter of uplink interference")
+    if level <= stretch.settings.ul_interference_dbm:
+        return None
+    why = f"{stretch.name()} reports uplink interference of {level:.0f} dBm on each resource block."
+    proposal = [
+        changes.advice(stretch, stretch.cell, "site_check", "look for an external interferer or intermodulation")
+    ]
+    return stretch.finding(
+        "uplink_interference", Rank.UPLINK_NOISE, stretch.cell, why, proposal, ul_interference_dbm=level
+    )
+
+
+def high_bler(stretch: Stretch) -> Finding | None:
+    """Find many block errors, which show that link adaptation does not follow the channel."""
+    bler, limit = stretch.typical(stretch.test.drive.bler_pct), stretch.settings.high_bler_pct
+    if not bler >= limit or (bler < 1.5 * stretch.healthy.bler_pct and not stretch.misses_the_target):
+        return None
+    why = f"{bler:.0f}% of the blocks fail, where link adaptation aims at about 10%."
+    proposal = [changes.collect("a spectrum scan for bursts of interference, and the cell's link adaptation settings")]
+    return stretch.finding("high_bler", Rank.MANY_BLOCK_ERRORS, stretch.cell, why, proposal)
+
+
+def low_rank(stretch: Stretch) -> Finding | None:
+    """Find a fall in the number of MIMO layers although the SINR would carry more."""
+    rank, usual = stretch.typical(stretch.test.drive.rank), stretch.healthy.rank
+    if not (rank <= FEWER_LAYERS * usual and stretch.sinr_db >= SINR_FOR_LAYERS_DB):
+        return None
+    why = f"{stretch.name()} sends fewer MIMO layers here, at a good SINR of {stretch.sinr_db:.0f} dB."
+    proposal = [changes.collect("the RSRP of each antenna port, which shows a faulty feeder or radio branch")]
+    return stretch.finding("low_rank", Rank.FEWER_LAYERS, stretch.cell, why, proposal)

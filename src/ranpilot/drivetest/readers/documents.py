@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 import zipfile
 import zlib
@@ -15,8 +16,10 @@ from ranpilot.storage.location import Location
 
 MAX_TEXT_BYTES = 1 << 33
 MAX_WORKBOOK_BYTES = 1 << 31
-"""Unpacked."""
+"""The limit on a workbook's size after it is unpacked."""
 MAX_ARCHIVE_FILES = 20_000
+MAX_BLANK_ROWS = 1000
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z0-9]+:([A-Z]{1,3})(\d+)"')
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".psv")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -24,6 +27,8 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @dataclass(frozen=True)
 class Document:
+    """A file, which may lie inside a zip archive."""
+
     location: Location
     member: str | None = None
     """Its path inside the zip archive at `location`."""
@@ -80,7 +85,7 @@ def _archive(stream: IO[bytes], source: str) -> Iterator[zipfile.ZipFile]:
 
 
 def members(location: Location) -> dict[str, Document]:
-    """The files of a zip archive, by their path in it. Nothing is unpacked to disk."""
+    """Return the files of a zip archive by their path in it. Nothing is unpacked to disk."""
     with Document(location).open() as stream, _archive(stream, str(location)) as archive:
         names = [item.filename for item in archive.infolist() if not item.is_dir()]
     if len(names) > MAX_ARCHIVE_FILES:
@@ -89,6 +94,7 @@ def members(location: Location) -> dict[str, Document]:
 
 
 def pages(document: Document) -> list[Page]:
+    """Return the tables of a file."""
     if document.name.lower().endswith(".azm"):
         raise InputError(f"{document}: an Azenqos log is a database; export its parameters to CSV in Azenqos")
     with document.open() as stream:
@@ -97,21 +103,53 @@ def pages(document: Document) -> list[Page]:
     return [Page(str(document), document.open)] if content is None else workbook_pages(content, str(document))
 
 
+def _has_a_far_cell(archive: zipfile.ZipFile) -> bool:
+    """Return whether a sheet spans far more cells than it holds, as it does after a slip of the keyboard."""
+    for item in archive.infolist():
+        if item.filename.startswith("xl/worksheets/") and item.filename.endswith(".xml"):
+            with archive.open(item) as sheet:
+                if size := _DIMENSION.search(sheet.read(4096)):
+                    columns = sum((letter - 64) * 26**place for place, letter in enumerate(size[1][::-1]))
+                    if columns * int(size[2]) > max(1 << 20, 2 * item.file_size):
+                        return True
+    return False
+
+
+def _sparse_sheets(content: bytes) -> dict[str, bytes]:
+    """Read sheets with openpyxl, which is slower than calamine but does not allocate the cells that are empty."""
+    import openpyxl
+
+    sheets = {}
+    for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()
+        runs = itertools.groupby(sheet.iter_rows(values_only=True), bool)
+        sheets[sheet.title] = _as_text(
+            row for is_filled, rows in runs for row in itertools.islice(rows, None if is_filled else MAX_BLANK_ROWS)
+        )
+    return sheets
+
+
 def workbook_pages(content: bytes, source: str) -> list[Page]:
-    """Every sheet that holds anything. A line of its text is a row of the sheet."""
+    """Return every sheet that holds anything, as text with one line for each row."""
     import python_calamine
 
+    is_sparse = False
     if content.startswith(b"PK"):
         with _archive(io.BytesIO(content), source) as archive:
             if sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise InputError(f"{source}: unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as CSV")
+            is_sparse = _has_a_far_cell(archive)
     try:
         workbook = python_calamine.load_workbook(io.BytesIO(content))
-        sheets = {
-            name: _as_text(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(False))
-            for name in workbook.sheet_names
-        }
-    except python_calamine.CalamineError as error:
+        sheets = (
+            _sparse_sheets(content)
+            if is_sparse
+            else {
+                name: _as_text(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(False))
+                for name in workbook.sheet_names
+            }
+        )
+    except (python_calamine.CalamineError, SyntaxError, KeyError, ValueError) as error:
         raise InputError(f"{source}: not a readable workbook ({error}); save it again") from None
     filled = {name: text for name, text in sheets.items() if text.strip()}
     return [
@@ -128,7 +166,7 @@ def _as_text(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _percent(content: bytes, sheet: str) -> Callable[[int, int], bool]:
-    """calamine gives values without their formats, so openpyxl is asked for the one cell that matters."""
+    """Return a test of whether a cell is shown as a percentage. calamine has no formats, so it asks openpyxl."""
 
     def is_shown_as_percent(line: int, column: int) -> bool:
         import openpyxl

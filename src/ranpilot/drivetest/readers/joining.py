@@ -12,7 +12,15 @@ SPARSE_SHARE = 0.6
 QUICK_STEP_S = 0.5
 _KEY_MEASURES = ("rsrp_dbm", "sinr_db", "throughput_mbps", "longitude", "pci")
 _UNTIL_CHANGED = ("pci", "arfcn", "bandwidth_mhz", "technology", "cell_id", "is_idle")
-_NEVER_HELD = ("throughput_mbps", "test_mbps", "payload_mb", "ping_ms")
+_NEVER_HELD = (
+    "throughput_mbps",
+    "test_mbps",
+    "uplink_mbps",
+    "uplink_test_mbps",
+    "payload_mb",
+    "ping_ms",
+    "is_out_of_service",
+)
 
 
 def _has(samples: Samples, name: str) -> Flags:
@@ -75,8 +83,9 @@ def join_in_time(samples: Samples) -> Samples:
             joined[key] = joined[key].ffill()
         elif not name.startswith("neighbor_"):
             joined[key] = _held(joined[key].to_numpy(), seconds, joined[key].notna().to_numpy())
-    if "cell_id" in joined and (pci := next((key for key in ("lte:pci", "pci", "nr:pci") if key in joined), None)):
-        joined["cell_id"] = _without_stale_ids(joined, pci)
+    for leg, pcis in {"": ("lte:pci", "pci", "nr:pci"), "lte:": ("lte:pci", "pci"), "nr:": ("nr:pci",)}.items():
+        if (ids := f"{leg}cell_id") in joined and (pci := next(filter(joined.__contains__, pcis), None)):
+            joined[ids] = _without_stale_ids(joined[[pci]].assign(cell_id=joined[ids]), pci)
     return Samples(
         {str(key): joined[key].to_numpy(dtype=float, copy=True) for key in joined} | {"time_s": seconds}, samples.ids
     )

@@ -1,29 +1,31 @@
-"""What kind of table a file or a sheet holds: by its name where that is one of ours, else by its columns."""
+"""Telling what kind of table a file or a sheet holds, by its name or else by its columns."""
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 
 from ranpilot.drivetest.readers.columns import COLUMNS, TableKind
 from ranpilot.drivetest.readers.documents import Document, Page, pages
 from ranpilot.drivetest.readers.headers import Renames
 from ranpilot.drivetest.readers.layout import Head, Layout, NoHeaderError
+from ranpilot.drivetest.readers.sheet import Sheet
 from ranpilot.drivetest.tables import TRAFFIC_COUNTERS
 from ranpilot.errors import InputError
 
 _STEMS: dict[str, TableKind] = {**{kind: kind for kind in COLUMNS}, "signalling": "signaling"}
-_MEASURES = ("rsrp_dbm", "sinr_db", "rsrq_db", "throughput_mbps", "test_mbps")
+_MEASURES = ("rsrp_dbm", "sinr_db", "rsrq_db", "throughput_mbps", "test_mbps", "uplink_mbps", "uplink_test_mbps")
 _ESSENTIAL: dict[TableKind, list[tuple[str, ...]]] = {
     "drive": [("time", "date"), _MEASURES],
-    "cells": [("pci", "cell_id", "eci"), ("longitude",), ("latitude",)],
+    "cells": [("pci", "cell_id", "eci", "nci"), ("longitude",), ("latitude",)],
     "signaling": [("time", "date"), ("event",)],
-    "traffic": [("cell_id", "name", "eci")],
+    "traffic": [("cell_id", "name", "eci", "nci")],
     "mr": [("pci",), ("rsrp_dbm",)],
 }
 _SIDE_FILE = re.compile(r"(.+)_(datatest|events)\.txt", re.IGNORECASE)
 
 
 def kind_by_name(filename: str) -> TableKind | None:
-    """For `drive.csv`, `Cells.XLSX` and the like."""
+    """Return the kind that a name such as `drive.csv` or `Cells.XLSX` states, or None."""
     stem, _, suffix = filename.lower().partition(".")
     return (
         _STEMS.get(stem)
@@ -33,24 +35,25 @@ def kind_by_name(filename: str) -> TableKind | None:
 
 
 def main_file_of(filename: str) -> str | None:
-    """G-NetTrack puts `X_datatest.txt` and `X_events.txt` beside `X.txt`."""
+    """Return `X.txt` for G-NetTrack's `X_datatest.txt` and `X_events.txt`, and None for any other name."""
     side = _SIDE_FILE.fullmatch(filename)
     return f"{side[1]}{filename[-4:]}" if side else None
 
 
 def _missing(layout: Layout) -> tuple[str, ...] | None:
     lacking = [names for names in _ESSENTIAL[layout.kind] if not layout.has(*names)]
-    if layout.has("longitude") != layout.has("latitude"):
-        lacking.append(("latitude",) if layout.has("longitude") else ("longitude",))
     return lacking[0] if lacking else None
 
 
 def _as_kind(head: Head, kind: TableKind) -> Layout:
     layout = head.layout(kind)
     if names := _missing(layout):
+        known = {item.index for item in layout.found}
+        others = [name.strip() for index, name in enumerate(layout.header) if name.strip() and index not in known]
+        likeliest = get_close_matches(names[0], others, 1, 0) or ["My header"]
         raise InputError(
-            f"{head.page.source}: no column for {' or '.join(names)}; if it has another header, "
-            f"map that with --columns (a line such as `My header: {names[0]}`)"
+            f"{head.page.source}: no column for {' or '.join(names)}; if it has another header, give "
+            f"--columns a file with a line such as `{likeliest[0][:60]}: {names[0]}`"
         )
     return layout
 
@@ -64,24 +67,45 @@ def _by_columns(head: Head, name: str) -> Layout | None:
     for kind in order:
         with suppress(InputError):
             layout = _as_kind(head, kind)
-            is_a_log = kind == "cells" and head.layout("drive").has("rsrp_dbm")
-            if (kind != "traffic" or layout.has(*TRAFFIC_COUNTERS)) and not is_a_log:
+            if not _is_another_kind(head, layout):
                 return layout
     return None
 
 
+def _is_another_kind(head: Head, layout: Layout) -> bool:
+    """Return whether a table has the essential columns of one kind, but is better explained by another."""
+    with suppress(InputError):
+        if layout.kind == "cells":
+            return head.layout("drive").has("rsrp_dbm")
+        if layout.kind == "drive" and not layout.has("rsrp_dbm", "sinr_db", "longitude"):
+            return _as_kind(head, "traffic").has(*TRAFFIC_COUNTERS)
+    return layout.kind == "traffic" and not layout.has(*TRAFFIC_COUNTERS)
+
+
 def _with_only_positions(head: Head) -> Layout | None:
-    """A workbook may keep the GPS track on a sheet of its own."""
+    """Return the layout of a sheet that holds only the GPS track, or None."""
     with suppress(NoHeaderError):
         if (layout := head.layout("drive")).has("time") and layout.has("longitude") and layout.has("latitude"):
             return layout
     return None
 
 
+def require_essentials(sheet: Sheet) -> None:
+    """Raise InputError, with the reason, if a column that the table cannot do without could not be read."""
+    present = {item.match.name for item in sheet.found.values()}
+    for names in _ESSENTIAL[sheet.layout.kind]:
+        failed = [
+            item for item in sheet.layout.found if item.match.name in names and item.index in sheet.remarks.left_out
+        ]
+        if failed and not present & set(names):
+            why = sheet.remarks.left_out[failed[0].index]
+            raise InputError(f"{sheet.source}: the column {failed[0].header!r} cannot be read, because {why}")
+
+
 def tables_in(
     document: Document, renames: Renames, wanted: TableKind | None
 ) -> tuple[list[tuple[Page, Layout]], list[str]]:
-    """Each table of a file, and the sheets that hold none. With no table of the `wanted` kind, the error says why."""
+    """Return a file's tables, and its sheets that hold none. Raise InputError if none is of the `wanted` kind."""
     heads, found, unused = [Head(page, renames) for page in pages(document)], list[tuple[Page, Layout]](), []
     for head in heads:
         layout = _by_columns(head, head.page.source.rpartition("/")[2])

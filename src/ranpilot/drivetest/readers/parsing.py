@@ -1,8 +1,9 @@
-"""A table's rows, parsed by pyarrow. Only recognised columns are kept, so IMEI, IMSI and the like are never held."""
+"""Parsing a table's rows with pyarrow. Only columns whose header is recognised are loaded."""
 
 import csv
 import io
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from ranpilot.arrays import Flags, Indices
+from ranpilot.drivetest.readers.choosing import choose_columns
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.documents import MAX_TEXT_BYTES, Page
 from ranpilot.drivetest.readers.layout import Head, Layout
@@ -49,10 +51,12 @@ class _Watched(io.RawIOBase):
 
 @dataclass
 class _Reading:
+    """One pass over a table."""
+
     page: Page
     layout: Layout
     types: dict[int, Any]
-    """Of each column that is kept, by its index."""
+    """The Arrow type of each column that is loaded, by its index."""
     ragged: dict[int, str] = field(default_factory=dict)
     """The text of each row with another number of fields than most, by its place among the rows."""
 
@@ -90,7 +94,7 @@ class _Reading:
         )
 
     def rows(self) -> tuple[Any, Indices]:
-        """The table, and the line in the file of each row."""
+        """Return the table, and the line in the file of each row."""
         with self.page.open() as stream:
             table = self._parse(watched := _Watched(stream, self.page.source), is_whole_file=True)
         count, above = table.num_rows + len(self.ragged), self.layout.lines_above
@@ -112,21 +116,22 @@ class _Reading:
         )
 
     def _with_ragged_rows(self, table: Any, lines: Indices) -> Any:
-        """A short row lacks its last values. A long one is refused, as its values may have slid along."""
+        """Add the rows that have too few or too many fields. A long row is refused, as its values may have shifted."""
         places, text = list(self.ragged), io.StringIO()
         writer = csv.writer(text, delimiter=self.layout.separator)
         for place, raw in self.ragged.items():
             row = next(csv.reader([raw], delimiter=self.layout.separator, skipinitialspace=True), [])
-            if not self.may_overflow and not raw.startswith("#") and "".join(row[len(self.layout.header) :]).strip():
+            is_prose = raw.startswith("#") or not any(cell[-1:].isdigit() for cell in row)
+            if not self.may_overflow and not is_prose and "".join(row[len(self.layout.header) :]).strip():
                 raise self._overflow(lines[place], len(row))
             writer.writerow([*(cell.strip() for cell in row), *[""] * self.width][: self.width])
-        mended = self._parse(pa.BufferReader(text.getvalue().encode()), is_whole_file=False)
+        padded = self._parse(pa.BufferReader(text.getvalue().encode()), is_whole_file=False)
         order = np.append(np.delete(np.arange(len(lines)), places), places)
-        return pa.concat_tables([table, mended]).take(np.argsort(order))
+        return pa.concat_tables([table, padded]).take(np.argsort(order))
 
 
 def row_lines(page: Page, layout: Layout) -> Indices:
-    """The line on which each row starts, where quoted values span lines. Refuses a quote that swallows whole rows."""
+    """Return the line on which each row starts. Raise InputError if an unclosed quote swallows whole rows."""
     lines, start = [], 1
     with page.open() as stream:
         text = io.TextIOWrapper(stream, layout.encoding, errors="replace", newline="")
@@ -153,52 +158,73 @@ def _is_filled(column: Any) -> Flags:
 
 
 def _plain_columns(layout: Layout) -> set[int]:
-    """Numeric columns whose first rows pyarrow can convert by itself. In a table with decimal commas it may not."""
-    numeric = [item.index for item in layout.found.values() if item.match.column.kind != "text"]
+    """Return the numeric columns whose first rows pyarrow can convert.
+
+    In a table with decimal commas there are none.
+    """
+    numeric = {item.index for item in layout.found} - {
+        item.index for item in layout.found if item.match.column.kind == "text"
+    }
     values = {index: {row[index] for row in layout.sample if index < len(row)} for index in numeric}
     plain = {index for index in numeric if all(map(is_plain_number, values[index]))}
     return set() if any("," in value for index in values.keys() - plain for value in values[index]) else plain
 
 
+def _trimmed(column: Any) -> Any:
+    return pc.utf8_lower(pc.utf8_trim(column, " :\t\ufeff"))
+
+
 def _is_no_data(first_column: Any, layout: Layout, header: str) -> Flags:
-    """Comments, totals and the header again, as where files were pasted together."""
+    """Return which rows are comments, totals or the header again, as where files were pasted together."""
     if first_column.type != pa.string():
         return np.zeros(len(first_column), dtype=bool)
-    text = pc.utf8_lower(pc.utf8_trim(first_column, " :\t\ufeff"))
+    text = _trimmed(first_column)
     words = pa.array([*(_LOG_FOOTERS if layout.kind == "drive" else _FOOTERS), header.strip(" :").lower()])
     return np.asarray(pc.or_kleene(pc.is_in(text, words), pc.starts_with(text, "#")).fill_null(False))
 
 
-def read_sheet(page: Page, layout: Layout, *, strict: bool) -> Sheet:
-    first = next(index for index, name in enumerate(layout.header) if name.strip())
-    as_text = dict.fromkeys([first, *(item.index for item in layout.found.values())], pa.string())
+def _require_one_order(page: Page, layout: Layout, table: Any, lines: Indices) -> None:
+    """Raise InputError if a later header puts a numeric column elsewhere, as the rows below it would be misread."""
+    for item in layout.found:
+        column, others = table[str(item.index)], {name.strip().lower() for name in layout.header} - {""}
+        if item.match.column.kind != "text" and column.type == pa.string():
+            others.discard(layout.header[item.index].strip().lower())
+            is_moved = np.asarray(pc.is_in(_trimmed(column), pa.array(sorted(others), pa.string())))
+            if is_moved.any():
+                raise InputError(
+                    f"{page.source} line {lines[is_moved.argmax()]}: a second header has its columns in another order; "
+                    "save the two parts as separate files"
+                )
+
+
+def _read_table(page: Page, layout: Layout, first: int) -> tuple[Any, Indices]:
+    as_text = dict.fromkeys([first, *(item.index for item in layout.found)], pa.string())
     if not layout.sample:
-        table, lines = pa.table({str(index): pa.array([], pa.string()) for index in as_text}), np.arange(0)
-    else:
-        try:
-            table, lines = _Reading(page, layout, as_text | dict.fromkeys(_plain_columns(layout), pa.float64())).rows()
-        except (pa.ArrowInvalid, csv.Error, UnicodeError):
-            table, lines = _read_as_text(page, layout, as_text)
-    filled = np.zeros(len(lines), dtype=np.int16)
-    for item in layout.found.values():
-        filled += _is_filled(table[str(item.index)])
-    has_text = (filled > 0) | _is_filled(table[str(first)])
-    keep = (filled >= 2) & ~_is_no_data(table[str(first)], layout, layout.header[first])
-    table = table if keep.all() else table.filter(keep)
-    columns = {key: table[str(item.index)] for key, item in layout.found.items()}
-    return Sheet(page, layout, lines[keep], columns, strict, skipped_lines=lines[has_text & ~keep])
-
-
-def _read_as_text(page: Page, layout: Layout, types: dict[int, Any]) -> tuple[Any, Indices]:
-    """For a file in which a column of numbers also holds words or units, which `Sheet` then reads or names."""
-    try:
-        return _Reading(page, layout, types).rows()
+        return pa.table({str(index): pa.array([], pa.string()) for index in as_text}), np.arange(0)
+    with suppress(pa.ArrowInvalid, csv.Error, UnicodeError):
+        return _Reading(page, layout, as_text | dict.fromkeys(_plain_columns(layout), pa.float64())).rows()
+    try:  # A numeric column holds a word or a unit somewhere.
+        return _Reading(page, layout, as_text).rows()
     except (pa.ArrowInvalid, csv.Error, UnicodeError) as error:
         row_lines(page, layout)
         raise InputError(f"{page.source}: not a table in {layout.encoding} ({error}); save it again as UTF-8") from None
 
 
+def read_sheet(page: Page, layout: Layout, *, is_strict: bool) -> Sheet:
+    """Read a table. With `is_strict`, units are inferred and each column's values are checked as a whole."""
+    first = next(index for index, name in enumerate(layout.header) if name.strip())
+    table, lines = _read_table(page, layout, first)
+    _require_one_order(page, layout, table, lines)
+    filled = np.zeros(len(lines), dtype=np.int16)
+    for index in {item.index for item in layout.found}:
+        filled += _is_filled(table[str(index)])
+    has_text = (filled > 0) | _is_filled(table[str(first)])
+    keep = (filled >= 2) & ~_is_no_data(table[str(first)], layout, layout.header[first])
+    sheet = Sheet(page, layout, lines[keep], skipped_lines=lines[has_text & ~keep])
+    return choose_columns(sheet, table if keep.all() else table.filter(keep), is_strict=is_strict)
+
+
 def sheet_from_text(text: str, kind: TableKind, source: str) -> Sheet:
-    """A scenario's table. It is read leniently, since no one can mend it."""
+    """Read one table of a scenario. Nothing is inferred, since the ranker was trained on tables as they are."""
     page = Page.of(text.encode(errors="replace"), source)
-    return read_sheet(page, Head(page, {}, "utf-8").layout(kind), strict=False)
+    return read_sheet(page, Head(page, {}, "utf-8").layout(kind), is_strict=False)

@@ -3,15 +3,20 @@
 import csv
 
 from ranpilot.drivetest.readers.columns import COLUMNS
-from ranpilot.drivetest.readers.headers import Renames, recognise, squash
+from ranpilot.drivetest.readers.headers import IGNORE, Renames, recognise
+from ranpilot.drivetest.readers.words import squash
 from ranpilot.errors import InputError, suggest
 from ranpilot.records import MAX_YAML_BYTES, load_yaml
 from ranpilot.storage.location import Location
 from ranpilot.storage.tabular import decode_text
 
 
+def _is_our_name(text: str) -> bool:
+    return any(match.penalty < 0 for kind in COLUMNS for match in recognise(kind, text))
+
+
 def load_renames(location: Location) -> Renames:
-    """A YAML or JSON mapping, or a two-column CSV, between a user's headers and known ones, either way round."""
+    """Read a YAML or JSON mapping, or a two-column CSV, between a user's headers and known names, either way round."""
     content = location.read_input(MAX_YAML_BYTES)
     if location.name.lower().endswith((".csv", ".tsv")):
         lines = decode_text(content).splitlines()
@@ -20,13 +25,16 @@ def load_renames(location: Location) -> Renames:
         pairs = (
             pairs[1:] if pairs and not any(recognise(kind, text) for kind in COLUMNS for text in pairs[0]) else pairs
         )
-    elif isinstance(mapping := load_yaml(content, str(location)), dict):
+    elif isinstance(mapping := load_yaml(content, str(location)) or {}, dict):
         pairs = [[str(key), str(value)] for key, value in mapping.items()]
     else:
         raise InputError(f"{location}: expected lines such as `My header: throughput_mbps`")
     names, renames = {name for columns in COLUMNS.values() for name in columns}, {}
     for theirs, ours in pairs:
-        if (theirs in names and ours not in names) or not any(recognise(kind, ours) for kind in COLUMNS):
+        if ours.casefold() == IGNORE:
+            renames[squash(theirs)] = IGNORE
+            continue
+        if (theirs in names and not _is_our_name(ours)) or not any(recognise(kind, ours) for kind in COLUMNS):
             theirs, ours = ours, theirs
         if not any(recognise(kind, ours) for kind in COLUMNS):
             raise InputError(f"{location}: {theirs!r} is not a known column; {suggest(theirs, sorted(names))}")

@@ -8,12 +8,13 @@ from functools import lru_cache, partial
 from ranpilot.drivetest.readers.assemble import assemble
 from ranpilot.drivetest.readers.cell_table import CellTable
 from ranpilot.drivetest.readers.columns import TableKind
-from ranpilot.drivetest.readers.documents import Document, members
+from ranpilot.drivetest.readers.documents import Document, Page, members
 from ranpilot.drivetest.readers.folders import DriveFiles, Files, Survey, documents_in, survey_documents
 from ranpilot.drivetest.readers.headers import Renames
-from ranpilot.drivetest.readers.kinds import tables_in
+from ranpilot.drivetest.readers.kinds import require_essentials, tables_in
+from ranpilot.drivetest.readers.layout import Layout
 from ranpilot.drivetest.readers.parsing import read_sheet
-from ranpilot.drivetest.readers.samples import handsets
+from ranpilot.drivetest.readers.parts import split_log
 from ranpilot.drivetest.readers.sheet import Sheet
 from ranpilot.drivetest.tables import DriveTest
 from ranpilot.errors import InputError
@@ -24,31 +25,37 @@ _SIDE_FILES: dict[str, TableKind] = {"_datatest": "drive", "_events": "signaling
 
 @dataclass(frozen=True)
 class DriveSource:
+    """One log with its tables, which can be sent to a worker and read there."""
+
     name: str
     load: Callable[[], list[tuple[str, DriveTest]]]
-    """The named drives in it: one, or one a handset where a log holds several."""
+    """Returns the named drives in it. There is one for each handset and operator."""
     ignored_files: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Reader:
-    """A table that many drives share is read once in each process that the reader reaches."""
+    """Finds and reads drives. A table that many drives share is read once in each process."""
 
     renames: Renames = field(default_factory=dict, compare=False)
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def kind_of(self, document: Document) -> TableKind | None:
+        """Return the kind of a file by its columns. Raise InputError if it holds no known table."""
         kinds = [layout.kind for _, layout in tables_in(document, self.renames, None)[0]]
         if not kinds:
             tables_in(document, self.renames, "drive")
         return "drive" if "drive" in kinds else next(iter(kinds), None)
 
-    def survey(self, target: Location, given: Mapping[TableKind, Location]) -> Survey:
-        """Tables that are given serve every drive, except that among several a drive's own table comes first."""
+    def survey(self, target: Location, given: Mapping[TableKind, Location], *, checks_given: bool = True) -> Survey:
+        """Return the drives at a path.
+
+        The `given` tables serve all, but among several drives each one's own comes first.
+        """
         if target.kind() is None:
             raise InputError(f"{target}: no such file or folder; check the path")
         flagged: Files = {kind: [Document(location)] for kind, location in given.items()}
-        for kind, documents in flagged.items():
+        for kind, documents in flagged.items() if checks_given else ():
             _cell_table(self, tuple(documents)) if kind == "cells" else _shared_sheets(self, tuple(documents), kind)
         if target.kind() == "file" and not target.name.lower().endswith(".zip"):
             return Survey([DriveFiles(target.name, _with_side_files(target) | flagged)])
@@ -64,6 +71,8 @@ class Reader:
         return survey
 
     def sources(self, survey: Survey) -> list[DriveSource]:
+        """Return a source for each drive of a survey."""
+
         def beside(drive: DriveFiles) -> dict[str, str]:
             return {
                 name: why
@@ -82,20 +91,27 @@ class Reader:
             tables, unused = tables_in(document, self.renames, "drive")
             unused_sheets += unused
             for page, layout in tables:
-                own.setdefault(layout.kind, []).append(read_sheet(page, layout, strict=True))
+                own.setdefault(layout.kind, []).append(_read(page, layout))
         for kind, documents in drive.files.items():
             if kind not in ("drive", "cells"):
                 own[kind] = _shared_sheets(self, tuple(documents), kind)
         in_workbook = own.pop("cells", [])
         cells = _cell_table(self, tuple(drive.files["cells"])) if "cells" in drive.files else CellTable.of(in_workbook)
         drives = []
-        for handset, sheets in handsets(own["drive"]).items():
-            test = assemble(own | {"drive": sheets}, cells)
+        for part in split_log(own["drive"]):
+            test = assemble(own | {"drive": part.sheets}, cells)
+            test.operator, test.part_key = part.operator, part.key
             test.reading_notes += [
                 f"{name.rpartition('/')[2]} was not used: it holds no known table." for name in unused_sheets
             ]
-            drives.append((f"{drive.name} ({handset})" if handset else drive.name, test))
+            drives.append((f"{drive.name} ({part.name})" if part.name else drive.name, test))
         return drives
+
+
+def _read(page: Page, layout: Layout) -> Sheet:
+    sheet = read_sheet(page, layout, is_strict=True)
+    require_essentials(sheet)
+    return sheet
 
 
 def _with_side_files(log: Location) -> Files:
@@ -110,7 +126,7 @@ def _with_side_files(log: Location) -> Files:
 @lru_cache(maxsize=4)
 def _shared_sheets(reader: Reader, documents: tuple[Document, ...], kind: TableKind) -> list[Sheet]:
     tables = (table for document in documents for table in tables_in(document, reader.renames, kind)[0])
-    return [read_sheet(page, layout, strict=True) for page, layout in tables if layout.kind == kind]
+    return [_read(page, layout) for page, layout in tables if layout.kind == kind]
 
 
 @lru_cache(maxsize=2)

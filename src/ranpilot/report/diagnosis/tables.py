@@ -7,7 +7,17 @@ from ranpilot.diagnosis.findings import Comparison, Diagnosis, Problem
 from ranpilot.report.page import Table
 from ranpilot.twin.records import Plan, PredictedChange
 
-MEASURES = {"throughput_mbps": "{} Mbps", "rsrp_dbm": "RSRP {} dBm", "rsrq_db": "RSRQ {} dB", "sinr_db": "SINR {} dB"}
+MEASURES = {
+    "throughput_mbps": "{} Mbps",
+    "rsrp_dbm": "RSRP {} dBm",
+    "rsrq_db": "RSRQ {} dB",
+    "sinr_db": "SINR {} dB",
+    "uplink_mbps": "uplink {} Mbps",
+    "cqi": "CQI {}",
+    "mcs": "MCS {}",
+    "rank": "rank {}",
+    "bler_pct": "BLER {}%",
+}
 
 
 def number(value: float | None) -> str:

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ranpilot.drivetest.readers.batches import read_together
 from ranpilot.drivetest.readers.parsing import sheet_from_text
-from ranpilot.drivetest.readers.together import read_together
 from ranpilot.errors import InputError
 from support.scenarios import simulated
 
@@ -22,7 +22,7 @@ def contents(sheet):
             return str(error)
 
     values = {key: numbers(key) for key in sheet.found if key != "time"}
-    return values, sheet.labels("time").rows(), sheet.lines.tolist(), sheet.omissions()
+    return values, sheet.labels("time").rows(), sheet.lines.tolist(), sheet.notes()
 
 
 def table(rng):
