@@ -19,6 +19,8 @@ from ranpilot.link.engine import cpu_name
 from ranpilot.runtime.local_api import private_api
 
 RELEASE = "ffc8d76"
+RELEASE_NEEDS = ("beautifulsoup4", "soupsieve")
+"""The packages that the release needs and this version does not."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def released() -> Path:
     )
     shutil.unpack_archive(folder / "source.tar", folder / "source")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target"]
-    subprocess.run([*install, folder / "site", folder / "source"], check=True)
+    subprocess.run([*install, folder / "site", folder / "source", *RELEASE_NEEDS], check=True)
     return folder / "site"
 
 

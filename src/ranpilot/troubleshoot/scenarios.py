@@ -21,7 +21,7 @@ from ranpilot.troubleshoot.options import Option, parse_option, split_ids
 
 MAX_FILE_BYTES = 1 << 30
 MAX_OPTIONS = 500
-READ_TOGETHER = 250
+READ_TOGETHER = 500
 MAX_LABEL_CHARACTERS = 1000
 PLACEHOLDER = "Please use the API to access the cloud server to retrieve data"
 UNLABELLED = "To be determined"

@@ -25,6 +25,7 @@ from ranpilot.radio.geometry import distance_m
 
 Tables = Mapping[TableKind, Sequence[Sheet]]
 ROUTE_POINTS = 40
+ROWS_AT_ONCE = 10_000
 _NEIGHBOR_SLOTS = [(f"neighbor_{n}_", f"neighbor_{n}_pci") for n in range(MAX_NEIGHBORS + 1)]
 _OF_THE_RADIO = (
     "pci",
@@ -74,13 +75,21 @@ def _sightings(samples: Samples, resolver: Resolver, positions: Positions, likel
     carrier = resolver.attribute("arfcn", serving)
     slots = [slot for slot, key in _NEIGHBOR_SLOTS if key in samples.columns]
     neighbors, levels = np.empty((len(samples), len(slots)), dtype=np.intp), np.empty((len(samples), len(slots)))
-    for column, slot in enumerate(slots):
-        is_legacy = (samples[f"{slot}technology"] == LEGACY) | (samples["technology"] == LEGACY)
-        cells = resolver.by_pci(
-            np.where(is_legacy, np.nan, samples[f"{slot}pci"]), samples[f"{slot}arfcn"], carrier, leg, positions
+    # The columns of a short log are resolved together, since each call has a fixed cost.
+    at_once = max(1, ROWS_AT_ONCE // len(samples))
+    for first in range(0, len(slots), at_once):
+        own = slots[first : first + at_once]
+        pci, arfcn, label, level = (
+            np.concatenate([samples[slot + name] for slot in own])
+            for name in ("pci", "arfcn", "technology", "rsrp_dbm")
         )
-        neighbors[:, column] = cells = np.where(cells == serving, NO_CELL, cells)
-        levels[:, column] = np.where(cells == NO_CELL, np.nan, samples.columns.pop(f"{slot}rsrp_dbm", np.nan))
+        shared = (samples["technology"], carrier, leg, positions.longitude, positions.latitude)
+        own_label, likely, own_leg, *place = (np.concatenate([values] * len(own)) for values in shared)
+        pci[(label == LEGACY) | (own_label == LEGACY)] = np.nan
+        cells = resolver.by_pci(pci, arfcn, likely, own_leg, Positions(*place)).reshape(len(own), -1)
+        cells[cells == serving] = NO_CELL
+        neighbors[:, first : first + at_once] = cells.T
+        levels[:, first : first + at_once] = np.where(cells == NO_CELL, np.nan, level.reshape(cells.shape)).T
     return Sightings(serving, samples["rsrp_dbm"], neighbors, levels)
 
 

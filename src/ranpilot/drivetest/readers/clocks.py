@@ -73,6 +73,13 @@ def align(log: Times, others: Sequence[Times]) -> list[Floats]:
 
     Stated UTC offsets count. A table that states none is taken to be on the log's clock.
     """
+    plain = [times.readings[0] for times in (log, *others) if len(times.readings) == 1 and times.utc_offset_s is None]
+    if (
+        len(plain) > len(others)
+        and all(values.min() > UNDATED_BEFORE_S for values in plain)
+        and np.ptp(plain[0]) < HOUR_S / 2
+    ):
+        return plain  # A short, dated log cannot span a change of clock.
     options, offset_s = [], np.nan
     for reading in log.readings:
         if log.utc_offset_s is not None and np.isfinite(reading).any():

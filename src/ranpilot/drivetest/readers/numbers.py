@@ -14,6 +14,7 @@ from ranpilot.drivetest.readers.columns import UNITS
 MISSING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "nan", "null", "none", "unknown"})
 MISSING |= {"?", "n.a.", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _NUMBER = re.compile(r"([-+]?[\d.,]*\d\.?(?:e[-+]?\d+)?)°?(%|[a-z/]{0,8})")
+_AS_AN_ACCOUNTANT = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)? *")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys(" \u00a0\u202f'\u2019")})
@@ -32,6 +33,7 @@ def _split(value: str) -> tuple[str | None, str]:
     text = unicodedata.normalize("NFKC", value).strip().casefold()
     if text in MISSING:
         return "", ""
+    text = _AS_AN_ACCOUNTANT.sub(r"-\1\2", text)
     number = _NUMBER.fullmatch(text.translate(_PLAIN)) if len(text) < 64 else None
     return (number[1], UNITS.get(unit := number[2].replace("/", ""), unit)) if number else (None, "")
 

@@ -54,11 +54,11 @@ def _by_column(sheet: Sheet, key: str) -> Iterator[tuple[str, Sheet]]:
     )
     first = {text.casefold(): code for code, text in reversed(list(enumerate(labels.values)))}
     codes = labels.map(lambda text: first[text.casefold()])
+    is_blank |= np.bincount(codes)[codes] < min(MIN_ROWS, len(sheet) // 10)  # These are slips, and no drives.
     if key == "operator":
         # A neighbour's row, or one with no service, belongs to the network that served just before it.
         roles = roles_of(sheet)
         is_blank |= roles == NEIGHBOR if roles is not None else False
-        is_blank |= np.bincount(codes)[codes] < min(MIN_ROWS, len(sheet) // 10)
         if not is_blank.all():
             named = np.maximum.accumulate(np.where(is_blank, is_blank.argmin(), np.arange(len(sheet))))
             codes, is_blank = codes[named], is_blank & False

@@ -32,11 +32,12 @@ class Effect:
 
 
 def effect_of(option: Option, cell: int, situation: Situation) -> Effect:
+    """Return how much of the problem an option would leave, and whether its setting is possible."""
     if cell == NO_CELL or math.isnan(amount := option.amount):
         return Effect()
     test, cells, poor = situation.test, situation.test.cells, situation.poor
-    excess_tilt = cells.tilt_deg[cell] - situation.evidence.wanted_tilt_deg[cell]
-    trigger = cells.a3_offset_db[cell] + np.fmax(cells.a3_hysteresis_db[cell], 0)
+    excess_tilt, hysteresis = situation.cell(cell)["excess_tilt_deg"], cells.a3_hysteresis_db[cell]
+    trigger = cells.a3_offset_db[cell] + (hysteresis if hysteresis > 0 else 0)
     match option.action:
         case "inc_power":
             return Effect(NOTICEABLE_DB - amount, cells.max_power_dbm[cell] - cells.power_dbm[cell] - amount)

@@ -36,11 +36,22 @@ def parts_of(template: Template) -> list[str]:
     ]
 
 
+@cache
+def _action_counts(template: Template) -> NDArray[np.float32]:
+    return np.array([template.count(action) for action in ACTIONS], np.float32)
+
+
 def selector_rows(features: Features, template: Template) -> tuple[list[int], NDArray[np.float32]]:
     """Return the options that fit a template, and the selector's input for each. Any other option scores zero."""
     indices = [index for index, option in enumerate(features.options) if option.action in template]
-    shared = np.concatenate([features.scenario, [template.count(action) for action in ACTIONS]], dtype=np.float32)
-    return indices, np.hstack([features.by_option[indices], np.tile(shared, (len(indices), 1))])
+    own, counts = features.by_option.shape[1], _action_counts(template)
+    rows = np.empty((len(indices), own + len(features.scenario) + len(counts)), np.float32)
+    rows[:, :own], rows[:, own : -len(counts)], rows[:, -len(counts) :] = (
+        features.by_option[indices],
+        features.scenario,
+        counts,
+    )
+    return indices, rows
 
 
 @dataclass(frozen=True)
@@ -93,9 +104,12 @@ class Ranker:
         clipped = part_probabilities.clip(_FLOOR, 1 - _FLOOR)
         odds = dict(zip(self.part_models, (clipped / (1 - clipped)).tolist(), strict=True))
         offered = Counter(action for action, *_ in {option.change for option in features.options} if action in ACTIONS)
+        available = {
+            action if n == 1 else f"{action}#{n}" for action, count in offered.items() for n in range(1, count + 1)
+        }
         likeliest = sorted(offered, key=lambda action: (-odds.get(action, 0), action))
         candidates = dict.fromkeys([*self.templates, template_of(likeliest[:1]), template_of(likeliest[:2])])
-        fillable = [t for t in candidates if t and all(t.count(action) <= offered[action] for action in t)]
+        fillable = [t for t in candidates if t and available.issuperset(parts_of(t))]
         wanted = [t for t in fillable if features.multiple in (None, len(t) > 1)] or fillable
         weights = {t: math.prod(odds.get(part, _FLOOR) for part in parts_of(t)) for t in wanted}
         top = sorted(weights, key=lambda t: -weights[t])[:TOP_TEMPLATES]

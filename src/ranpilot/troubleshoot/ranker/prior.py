@@ -4,9 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ranpilot.errors import InputError
 from ranpilot.records import Record
-from ranpilot.troubleshoot.options import join_ids
+from ranpilot.troubleshoot.options import Option, join_ids
 from ranpilot.troubleshoot.ranker.features import Features, featurise
 from ranpilot.troubleshoot.ranker.model import Ranker, Ranking
 from ranpilot.troubleshoot.scenarios import Scenario, read_tables
@@ -66,6 +69,7 @@ class Candidate(Record):
     action: str
     score: float
     evidence: dict[str, float]
+    """The measurements that bear on it. They are left out for an option that is not in the running."""
 
 
 class Prior(Record):
@@ -95,21 +99,22 @@ def _phrases(values: dict[str, float]) -> str:
 
 def make_prior(features: Features, ranking: Ranking) -> Prior:
     whole = dict(zip(features.scenario_names, features.scenario.tolist(), strict=True))
+    actions, column = sorted({features.options[index].action for index in ranking.chosen}), features.option_names.index
+
+    def evidence(option: Option, score: float, row: NDArray[np.float32]) -> dict[str, float]:
+        if not score and option.action not in actions:
+            return {}
+        names = (*_RELEVANT.get(option.action, ((), ()))[1], "gap_left", "margin_left", "level_change_db")
+        return _known({name: float(row[column(name)]) for name in names if name in features.option_names}, names)
+
+    scores = [round(score, 4) for score in ranking.scores]
     candidates = [
         Candidate(
-            id=option.id,
-            label=option.label,
-            action=option.action,
-            score=round(score, 4),
-            evidence=_known(
-                dict(zip(features.option_names, row, strict=True)),
-                (*_RELEVANT.get(option.action, ((), ()))[1], "gap_left", "margin_left", "level_change_db"),
-            ),
+            id=option.id, label=option.label, action=option.action, score=score, evidence=evidence(option, score, row)
         )
-        for option, score, row in zip(features.options, ranking.scores, features.by_option.tolist(), strict=True)
+        for option, score, row in zip(features.options, scores, features.by_option, strict=True)
     ]
     chosen = [candidates[index] for index in ranking.chosen]
-    actions = sorted({candidate.action for candidate in chosen})
     symptoms = _known(whole, ["median_rsrp_dbm", "median_sinr_db", *(n for a in actions for n in _RELEVANT[a][0])])
     facts = features.facts
     drop = f"Throughput is {facts['poor_mbps']:.0f} Mbps, against {facts['best_mbps']:.0f} at best,"
