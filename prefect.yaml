@@ -51,6 +51,11 @@ deployments:
     schedules:
       - {slug: poll, cron: "*/15 * * * *", timezone: UTC, active: true}
 
+  - name: trace
+    description: Trace a city with Sionna RT, on GPU workers where there are any.
+    entrypoint: ranpilot.flows.trace:trace
+    work_pool: *pool
+
   - name: train
     description: Cross-validate and fit the troubleshooting ranker.
     entrypoint: ranpilot.flows.train:train

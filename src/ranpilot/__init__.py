@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ranpilot.api.campaign import read_campaign as read_campaign
     from ranpilot.api.campaign import replay_campaign as replay_campaign
     from ranpilot.api.campaign import run_campaign as run_campaign
+    from ranpilot.api.city import CityDriveView as CityDriveView
+    from ranpilot.api.city import drive_city as drive_city
+    from ranpilot.api.city import trace_city as trace_city
     from ranpilot.api.diagnosis import DiagnosisView as DiagnosisView
     from ranpilot.api.diagnosis import diagnose as diagnose
     from ranpilot.api.diagnosis import whatif as whatif
@@ -43,6 +46,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "agent.errors": ("OutageError",),
     "api.campaign": ("compare_campaigns", "read_campaign", "replay_campaign", "run_campaign"),
+    "api.city": ("CityDriveView", "drive_city", "trace_city"),
     "api.diagnosis": ("DiagnosisView", "diagnose", "whatif"),
     "api.suite": ("SuiteView", "export_campaigns", "run_suite"),
     "api.link": ("simulate_link",),

@@ -8,7 +8,7 @@ from support.campaigns import write_contract
 from support.commands import ROOT, finish, start
 
 CALLER = """
-import gc, inspect, logging, os, sys, threading
+import contextlib, gc, inspect, logging, os, sys, threading
 import pandas, ranpilot
 from battery import Battery
 
@@ -32,6 +32,12 @@ def watch():
         during.update(name for name in ("sklearn", "keras", "scipy", "pandas") if sys.modules.get(name, True) is None)
 
 
+def trace():
+    "Sionna RT runs in workers alone, and this environment may not have it."
+    with contextlib.suppress(ranpilot.InputError):
+        ranpilot.trace_city("empty", sites=1, settings={"places": 10, "route_samples": 10}, out="empty.npz")
+
+
 drive, scenarios = sys.argv[1] + "/drive", sys.argv[1] + "/scenarios.json"
 calls = {
     "run_campaign": lambda: [ranpilot.run_campaign("c.yaml", out=name, model=name) for name in ("rotate", "seeded")],
@@ -46,6 +52,8 @@ calls = {
     "water_fill": lambda: ranpilot.water_fill(pandas.DataFrame([[1.0, 2.0]]).to_numpy(), 0.1, [1.0]),
     "troubleshoot_scenarios": lambda: ranpilot.troubleshoot_scenarios(scenarios, out="answers"),
     "train_ranker": lambda: ranpilot.train_ranker(simulated=40, folds=2, out="ranker"),
+    "drive_city": lambda: ranpilot.drive_city("etoile-dense", out="city"),
+    "trace_city": trace,
     "diagnose": lambda: ranpilot.diagnose(drive, out="diagnosis"),
     "whatif": lambda: ranpilot.whatif(drive, changes="diagnosis/changes.csv"),
 }

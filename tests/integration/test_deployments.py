@@ -44,6 +44,7 @@ def test_deploying_twice_leaves_one_of_each(prefect_server, root):
         "nightly",
         "replay",
         "suite",
+        "trace",
         "train",
         "troubleshoot",
     ]

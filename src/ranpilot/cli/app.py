@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ranpilot import __version__
-from ranpilot.cli import cache, campaign, diagnose, link, operate, troubleshoot
+from ranpilot.cli import cache, campaign, city, diagnose, link, operate, troubleshoot
 
 app = typer.Typer(
     help="Language models on 5G radio problems, inside hard bounds.",
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(troubleshoot.app, name="troubleshoot")
+app.add_typer(city.app, name="city")
 app.add_typer(cache.app, name="cache")
 app.command()(diagnose.diagnose)
 app.command()(diagnose.whatif)

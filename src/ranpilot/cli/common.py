@@ -1,5 +1,7 @@
 """Flags that several commands share."""
 
+import math
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -44,3 +46,14 @@ def assignments(pairs: list[str] | None, flag: str) -> dict[str, Any]:
             raise InputError(f"{flag} takes KEY=VALUE, with an equals sign")
         values[key.strip().replace("-", "_")] = load_yaml(value, f"{flag} {key}")
     return values
+
+
+def numbers(text: str, flag: str, form: str) -> list[float]:
+    """Return the numbers of a flag's value, whose `form` names them with commas between."""
+    from ranpilot.errors import InputError
+
+    with suppress(ValueError):
+        found = [float(part) for part in text.split(",")]
+        if len(found) == form.count(",") + 1 and all(map(math.isfinite, found)):
+            return found
+    raise InputError(f"{flag} takes {form}, as numbers with decimal points and commas between (found {text[:60]!r})")

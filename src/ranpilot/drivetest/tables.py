@@ -20,6 +20,7 @@ TRAFFIC_COUNTERS = (
     "cce_success_pct",
     "users",
     "dl_volume_gb",
+    "user_throughput_mbps",
 )
 
 

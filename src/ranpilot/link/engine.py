@@ -92,7 +92,7 @@ def gpus() -> tuple[str, ...]:
     if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
         return ()
     probe = subprocess.run([sys.executable, "-c", _GPU_PROBES[engine_name()]], capture_output=True, text=True)
-    if not probe.stdout and (card := _card()):
+    if not probe.stdout and (card := next(iter(listed_cards()), None)):
         fix = "install the extra tensorflow-cuda" if engine_name() == "tensorflow" else "install a CUDA build of torch"
         print(
             f"This machine has a GPU, {card}, but {engine_name()} cannot see it; {fix}, or check the driver.",
@@ -101,12 +101,13 @@ def gpus() -> tuple[str, ...]:
     return tuple(probe.stdout.splitlines())
 
 
-def _card() -> str | None:
-    """The first GPU that the driver lists, unless the user has hidden them all."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return None
+def listed_cards() -> list[str]:
+    """Return the GPUs that the driver lists, but no more than CUDA_VISIBLE_DEVICES shows."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible in ("", "-1") or not shutil.which("nvidia-smi"):
+        return []
     listed = subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
-    return None if listed.returncode else listed.stdout.partition("\n")[0]
+    return [] if listed.returncode else listed.stdout.splitlines()[: visible.count(",") + 1 if visible else None]
 
 
 def cores() -> int:

@@ -139,13 +139,8 @@ class Compute:
             marker.remove()
         return cache if all(answer is True for answer in answers.values()) else None
 
-    def simulation_engine(self, request: DeviceRequest, link: LinkSettings) -> Engine:
-        """Choose the workers that will simulate, check them, and describe their engine."""
-        if self.is_local:
-            link.require_fit(machine_memory_bytes(), "link.")
-            return describe_engine(request)
-        from ranpilot.runtime.remote_cluster import cluster_engine
-
+    def prefer_gpu_workers(self, request: DeviceRequest) -> bool:
+        """Send the coming tasks to an existing cluster's GPU workers if they may go there, and return whether so."""
         has_gpu = any(map(self._is_tagged, self._workers().values()))
         if request == "gpu" and not has_gpu:
             raise InputError(
@@ -153,6 +148,16 @@ class Compute:
                 f"{self._cluster.gpu_resource}; start one with deployments/dask-gpu-workers.sh, or use --sim-device cpu"
             )
         self._on_gpu_workers = has_gpu and request != "cpu"
+        return self._on_gpu_workers
+
+    def simulation_engine(self, request: DeviceRequest, link: LinkSettings) -> Engine:
+        """Choose the workers that will simulate, check them, and describe their engine."""
+        if self.is_local:
+            link.require_fit(machine_memory_bytes(), "link.")
+            return describe_engine(request)
+        from ranpilot.runtime.remote_cluster import cluster_engine
+
+        self.prefer_gpu_workers(request)
         self.check("ranpilot.link")
         workers, client = self.eligible(), self.start().client
         memory = client.run(machine_memory_bytes, workers=list(workers))

@@ -37,6 +37,12 @@ class LocalWorkers:
         return cls(_SIMULATION, count, 2, cores_each=max(1, cores() // count))
 
     @classmethod
+    def for_tracing(cls, cards: int) -> "LocalWorkers":
+        """Return a cluster size for ray tracing: one worker for each GPU, or for every few cores."""
+        count = cards or max(1, min(cores() // CORES_PER_SIMULATION, 8))
+        return cls("ranpilot.tasks.city", count, cores_each=max(1, cores() // count), one_gpu_each=cards > 0)
+
+    @classmethod
     def for_chunks(cls, tasks_module: str, chunks: int, threads: int = 1) -> "LocalWorkers":
         """Return a cluster size for single-threaded tasks. More `threads` suit tasks that wait on a network."""
         return cls(tasks_module, max(1, min(chunks, cores(), 16)), threads)

@@ -167,6 +167,7 @@ COLUMNS: dict[TableKind, dict[str, Column]] = {
         "far_ratio": Column(0, 100, suffixes=_FRACTION),
         "cce_success_pct": Column(0, 100),
         "users": Column(0, 1e6),
+        "user_throughput_mbps": Column(0, 1e5, {"mbps": 1.0, "kbps": 1e-3, "gbps": 1e3}, is_extra=True),
         "dl_volume_gb": Column(0, math.inf, {"gb": 1.0, "mb": 1e-3, "kb": 1e-6, "tb": 1e3, "b": 1e-9}, is_extra=True),
     },
     "mr": {name: SIGHTING[name] for name in ("pci", "arfcn", "rsrp_dbm")},

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
+import numpy as np
+
 from ranpilot.drivetest.readers.assemble import assemble
 from ranpilot.drivetest.readers.cell_table import CellTable
 from ranpilot.drivetest.readers.columns import TableKind
@@ -16,7 +18,7 @@ from ranpilot.drivetest.readers.layout import Layout
 from ranpilot.drivetest.readers.parsing import read_sheet
 from ranpilot.drivetest.readers.parts import split_log
 from ranpilot.drivetest.readers.sheet import Sheet
-from ranpilot.drivetest.tables import DriveTest
+from ranpilot.drivetest.tables import Cells, DriveTest
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 
@@ -69,6 +71,12 @@ class Reader:
         for drive in survey.drives:
             drive.files = flagged | drive.files if len(survey.drives) > 1 else drive.files | flagged
         return survey
+
+    def all_cells(self, location: Location) -> Cells:
+        """Return every cell of a cell table, with no drive."""
+        location.require_file()
+        table = _cell_table(self, (Document(location),))
+        return table.cells(np.arange(len(table)))
 
     def sources(self, survey: Survey) -> list[DriveSource]:
         """Return a source for each drive of a survey."""

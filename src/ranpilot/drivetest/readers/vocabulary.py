@@ -284,6 +284,7 @@ MEANINGS: dict[TableKind, list[Meaning]] = {
         Meaning("users", "users max", "lte nr cell connected count"),
         Meaning("dl_volume_gb", "volume", "lte nr cell down total pdcp rlc mac"),
         Meaning("dl_volume_gb", "payload", "lte nr cell down total"),
+        Meaning("user_throughput_mbps", "users throughput", "lte nr cell down"),
     ],
     "mr": _SIGHTINGS,
 }
