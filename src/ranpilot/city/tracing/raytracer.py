@@ -16,7 +16,7 @@ from ranpilot.city.tracing.scenes import MAIN_FILE, Scene
 from ranpilot.city.tracing.terrain import Terrain
 from ranpilot.errors import InputError
 
-OLDEST_LLVM = 18
+OLDEST_LLVM = 17
 RECEIVERS_AT_ONCE = 100
 GRID_STEP_M, MAX_SQUARES, EMPTY_SIDE_M = 2.0, 1_500_000, 600.0
 _ONE_AT_A_TIME = threading.Lock()
