@@ -5,7 +5,7 @@ from collections.abc import Callable
 from prefect import task
 
 from ranpilot.diagnosis.batch import diagnose_all
-from ranpilot.diagnosis.outcome import conclude
+from ranpilot.diagnosis.conclusion import conclude
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.readers.sources import DriveSource
 from ranpilot.errors import IncompleteError, InputError

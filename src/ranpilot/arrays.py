@@ -1,7 +1,8 @@
 """Array types, and statistics that ignore missing values. NumPy's own warn when every value is missing."""
 
+import math
 import statistics
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,3 +64,10 @@ def first_known(*columns: Floats) -> Floats:
     for column in columns[1:]:
         found = np.where(np.isnan(found), column, found)
     return found
+
+
+def sums_by(group: Indices, values: Any, count: int) -> Any:
+    """Return the sums of the values in each of `count` groups, along the last axis, as float32."""
+    rows = np.arange(math.prod(group.shape[:-1])).reshape(*group.shape[:-1], 1)
+    sums = np.bincount((rows * count + group).ravel(), np.broadcast_to(values, group.shape).ravel(), rows.size * count)
+    return sums.reshape(*group.shape[:-1], count).astype(np.float32)

@@ -110,5 +110,5 @@ def test_drops_and_failed_accesses_are_counted_and_counters_read(tmp_path):
     (tmp_path / "traffic.csv").write_text("Cell Name,Avg RRC Connected Users,DL Traffic Volume (MB)\nOwn,41,2500\n")
     found = found_in(tmp_path, log, [cell_at("Own", 1, 570, 250)])
     assert (found.drops, found.failed_accesses) == (2, 1)
-    counters = ranpilot.diagnose(tmp_path).contents.outcome.read[0].test.traffic.counters
+    counters = ranpilot.diagnose(tmp_path).contents.conclusion.read[0].test.traffic.counters
     assert (*counters["users"], *counters["dl_volume_gb"]) == (41, 2.5)

@@ -12,7 +12,7 @@ from ranpilot.api.running import PathLike, path_text
 from ranpilot.diagnosis.batch import diagnose_all
 from ranpilot.diagnosis.findings import Diagnosis
 from ranpilot.diagnosis.job import DiagnosisJob
-from ranpilot.diagnosis.outcome import conclude
+from ranpilot.diagnosis.conclusion import conclude
 from ranpilot.diagnosis.settings import DiagnosisSettings, Profile
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.documents import Document, Page, pages
@@ -26,7 +26,7 @@ from ranpilot.report.diagnosis.files import write_diagnosis
 from ranpilot.storage.location import Location
 from ranpilot.storage.tabular import frame_csv
 from ranpilot.storage.workspace import Workspace
-from ranpilot.twin.change_file import Wish, read_wishes
+from ranpilot.drivetest.change_rows import ChangeRows, read_change_rows
 from ranpilot.twin.records import Plan
 
 DRIVES_WORTH_A_BAR = 10
@@ -44,12 +44,12 @@ class DiagnosisView:
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
-        return self.contents.outcome.diagnoses
+        return self.contents.conclusion.diagnoses
 
     @property
     def plan(self) -> Plan:
         """As in plan.json: the predicted gain, its interval, and what the twin fitted and assumed."""
-        return self.contents.outcome.plan
+        return self.contents.conclusion.plan
 
     @property
     def drives(self) -> pd.DataFrame:
@@ -87,11 +87,11 @@ def _settings(settings: Mapping[str, object] | None, **flags: object) -> Diagnos
     return parse(DiagnosisSettings, given | dict(settings or {}), "settings")
 
 
-def _run(job: DiagnosisJob, out: PathLike | None, wishes: list[Wish] | None = None) -> DiagnosisView:
+def _run(job: DiagnosisJob, out: PathLike | None, own_list: ChangeRows | None = None) -> DiagnosisView:
     found, count = diagnose_all(job.sources, job.settings, job.earlier), len(job.sources)
     console, is_quick = Console(stderr=True, force_jupyter=False), count < DRIVES_WORTH_A_BAR
     results = list(track(found, "Diagnosing", count, console=console, transient=True, disable=is_quick))
-    contents = Contents(conclude(results, job.settings, wishes, one_network=job.is_one_network))
+    contents = Contents(conclude(results, job.settings, own_list, one_network=job.is_one_network))
     files = write_diagnosis(Location.of(out), contents) if out else []
     return DiagnosisView(contents, list(map(str, files)), job.unused_files)
 
@@ -173,11 +173,8 @@ def whatif(
     Raises:
         InputError: For an unknown cell or parameter, a value past its limit, or no cell table.
     """
-    if isinstance(changes, pd.DataFrame):
-        wishes = read_wishes([Page.of(frame_csv(changes), "changes")], "changes")
-    else:
-        wishes = read_wishes(pages(Document(Location.of(changes))), str(changes))
+    own_list = read_change_rows(changes if isinstance(changes, pd.DataFrame) else Location.of(changes))
     limits, paths = _settings(settings, street_map=street_map), (path_text(columns), None)
     return _run(
-        DiagnosisJob.of(Workspace(), path_text(drives), {"cells": path_text(cells)}, *paths, limits), out, wishes
+        DiagnosisJob.of(Workspace(), path_text(drives), {"cells": path_text(cells)}, *paths, limits), out, own_list
     )

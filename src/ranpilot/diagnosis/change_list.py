@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ranpilot.diagnosis.findings import Change
-from ranpilot.diagnosis.outcome import Outcome, as_change, problem_name
+from ranpilot.diagnosis.conclusion import Conclusion, as_change, problem_name
 from ranpilot.twin.records import PredictedChange
 
 
@@ -22,18 +22,18 @@ def _key(change: Change) -> object:
     return change.cell, change.parameter, change.proposed if isinstance(change.proposed, str) else None
 
 
-def change_list(outcome: Outcome) -> list[ListedChange]:
+def change_list(conclusion: Conclusion) -> list[ListedChange]:
     """Each parameter of a cell once. Where rules differ, the problem with the greater loss has its way."""
     listed: dict[object, ListedChange] = {}
-    for found in outcome.plan.audit:
+    for found in conclusion.plan.audit:
         for cell in found.cells:
             check = Change(cell=cell, parameter="site_check", present=None, proposed=found.remedy)
             listed[_key(check)] = ListedChange(check, [found.finding])
-    listed |= {_key(as_change(item)): ListedChange(as_change(item), predicted=item) for item in outcome.plan.changes}
-    problems = [(diagnosis, problem) for diagnosis in outcome.diagnoses for problem in diagnosis.problems]
+    listed |= {_key(as_change(item)): ListedChange(as_change(item), predicted=item) for item in conclusion.plan.changes}
+    problems = [(diagnosis, problem) for diagnosis in conclusion.diagnoses for problem in diagnosis.problems]
     for diagnosis, problem in sorted(problems, key=lambda pair: -pair[1].lost_megabits):
         for change in problem.changes:
-            if outcome.is_whatif and _key(change) not in listed:
+            if conclusion.is_whatif and _key(change) not in listed:
                 continue
             item = listed.setdefault(_key(change), ListedChange(change))
             item.causes += [problem.primary_cause] * (problem.primary_cause not in item.causes)

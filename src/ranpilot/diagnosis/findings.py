@@ -73,6 +73,8 @@ class Problem(Record):
     causes: list[Finding]
     not_assessable: dict[str, str]
     """Causes that were neither found nor ruled out, with what each needs."""
+    outlook: str | None = None
+    """What the plan would do to this problem, and what it would still need."""
 
     @property
     def changes(self) -> list[Change]:

@@ -6,6 +6,8 @@ from enum import Enum
 class Rank(Enum):
     NOTHING_FLOWS = 0.97
     CELL_LOST = 0.965
+    FAR_ABOVE_THE_BEAM = 0.962
+    """The tilt alone explains why the level is weak."""
     DEEP_HOLE = 0.96
     """The level is under its target, and no neighbour is usable."""
     CONTROL_FAILS = 0.95

@@ -40,9 +40,8 @@ class DiagnosisSettings(Limits):
     dead_mbps: float = Field(default=0.2, ge=0)
     dead_s: float = Field(default=30, gt=0)
     """A connection that stays under `dead_mbps` for this long on a usable signal is dead."""
-    sinr_target_db: float = Field(default=-3, ge=-20, le=40)
     rsrq_target_db: float = Field(default=-17, ge=-43, le=0)
-    """With `rsrp_target_dbm`, the targets where throughput is not judged. RSRQ counts only with no SINR."""
+    """With `rsrp_target_dbm` and `sinr_target_db`, the targets where throughput is not judged. RSRQ counts only with no SINR."""
 
     geometry_suffices: bool = False
     """Whether distance, tilt, speed and PCI are causes by definition, with no sign that the signal suffered."""
@@ -85,10 +84,6 @@ class DiagnosisSettings(Limits):
     street_map: bool = False
     """Draw streets under the maps. The page then tells the tile server where the drive was."""
     tile_url: str = Field(default="https://tile.openstreetmap.org/{Z}/{X}/{Y}.png", pattern=r"^https?://[\w.:-]+/\S*$")
-
-    min_threshold_dbm: float = -140
-    max_threshold_dbm: float = -44
-    max_pdcch_symbols: int = Field(default=3, ge=1, le=4)
 
     @model_validator(mode="before")
     @classmethod

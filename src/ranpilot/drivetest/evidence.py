@@ -75,11 +75,12 @@ class CellEvidence:
             distance_m=distance,
             azimuth_error_deg=wrapped(bearing_deg(east, north) - cells.azimuth_deg),
             wanted_tilt_deg=depression_deg(cells.height_m, distance),
-            traffic=_traffic_at(test, median(drive.time_s[rows])),
+            traffic=traffic_at(test, median(drive.time_s[rows])),
         )
 
 
-def _traffic_at(test: DriveTest, time_s: float) -> dict[str, Floats]:
+def traffic_at(test: DriveTest, time_s: float) -> dict[str, Floats]:
+    """Return each cell's counters from the hour nearest to a time, with `age_h`: how far away that hour is."""
     found = {name: np.full(len(test.cells), np.nan) for name in (*TRAFFIC_COUNTERS, "age_h")}
     if traffic := test.traffic:
         age_h = np.maximum(abs(time_s - traffic.time_s - HOUR_S / 2) - HOUR_S / 2, 0) / HOUR_S

@@ -10,7 +10,7 @@ from ranpilot.errors import InputError
 from ranpilot.storage.tabular import decode_text
 
 MAX_MSI_BYTES = 1 << 20
-MSI_SUFFIXES = (".msi", ".pln", ".txt")
+MSI_SUFFIXES = (".msi", ".pln")
 DIPOLE_GAIN_DBI = 2.15
 _NUMBER = r"[-+]?\d+(?:[.,]\d*)?"
 _SEPARATED = rf"(?m)^[ \t]*({_NUMBER})[ \t;]+({_NUMBER})[ \t;]*\r?$"

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from ranpilot.arrays import Flags, Floats, Indices, are_known_to_differ
+from ranpilot.drivetest.msi import MsiPattern
 
 NO_CELL = -1
 EVENTS = ("a2", "a3", "a5", "handover", "reestablishment")
@@ -43,8 +44,8 @@ class Cells:
     """The configured neighbour relations, where the table lists them."""
     site_names: list[tuple[str, ...]]
     """The id and the name of each cell's site, as far as the table gives them."""
-    antenna_pattern: list[str]
-    """The name of each cell's MSI file, or empty text."""
+    antenna_pattern: list[MsiPattern | None]
+    """Each cell's measured pattern, if the table names an MSI file that was found."""
     site: Floats
     """A number that the cells of one site share."""
     antenna: Floats
@@ -93,7 +94,7 @@ class Cells:
             key=self.key + names,
             neighbor_pcis=self.neighbor_pcis + [None] * count,
             site_names=self.site_names + [()] * count,
-            antenna_pattern=self.antenna_pattern + [""] * count,
+            antenna_pattern=self.antenna_pattern + [None] * count,
             **arrays,
         )
 

@@ -1,6 +1,5 @@
 """A sector antenna's gain, as the parabolic lobes of 3GPP TR 38.901, table 7.3-1."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +19,9 @@ class Pattern:
     total_floor_db: float
 
     def loss_db(self, off_azimuth_deg: Any, below_beam_deg: Any) -> Any:
-        """Against the beam's centre, for a place that lies this far to its side and this far under it."""
+        """Return the loss at a place that lies this far to the side of the beam's centre and this far under it."""
         horizontal = np.minimum(12 * (off_azimuth_deg / self.horizontal_width_deg) ** 2, self.horizontal_floor_db)
-        above, below = (math.sqrt(floor / 12) for floor in (self.above_floor_db, self.below_floor_db))
+        above, below = ((floor / 12) ** 0.5 for floor in (self.above_floor_db, self.below_floor_db))
         vertical = 12 * np.minimum(np.maximum(below_beam_deg / self.vertical_width_deg, -above), below) ** 2
         return np.minimum(horizontal + vertical, self.total_floor_db)
 

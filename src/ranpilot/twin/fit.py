@@ -1,121 +1,127 @@
-"""Fitting the antenna pattern, the path loss and the rate to a route. What the log cannot show stays at its prior."""
+"""Fitting the antenna pattern and the propagation to a route. What the log cannot show stays near its prior."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
-from ranpilot.arrays import Floats, Indices, median
-from ranpilot.radio.antenna import IN_A_TOWN, Pattern
-from ranpilot.radio.path import LogDistance
-from ranpilot.radio.rate import TOP_SINR_DB, spectral_efficiency
-from ranpilot.twin.antennas import Angles, Antennas, Settings
-from ranpilot.twin.masts import MastSightings, deviations, levels_of
-from ranpilot.twin.route import Route
+from ranpilot.arrays import Floats
+from ranpilot.twin.antennas import Antennas, Settings
+from ranpilot.twin.links import Candidates, Links, log_chance_under, log_sum
+from ranpilot.twin.paths import REFERENCE_M, Paths, Radio, draw_chance
 
-PATTERN_PRIOR = np.array(astuple(IN_A_TOWN))
-PATTERN_SPREAD = np.array([8.0, 2.0, 4.0, 2.5, 2.5, 4.0])
-"""In the order of `Pattern`'s fields."""
-SAMPLES_ALIKE = 12
-"""So many samples in a row share their surroundings, and count as one."""
-MAX_FITTED_ROWS = 2500
-MIN_FITTED_ROWS = 50
-USUAL_LOAD, USUAL_NOISE_DBM = 0.5, -122.0
-"""The noise is that of one 30 kHz subcarrier at a noise figure of 7 dB, since RSRP is a subcarrier's power."""
+PRIOR = Radio(66, 8.5, 25, 19, 10, -19, 1, 2, 0, 22, 3, 0, 38, 11, -1, -2)
+PRIOR_SPREAD = Radio(0.16, 0.1, 0.15, 0.2, 0.7, 6, 0.8, 0.4, 8, 4, 0.4, 10, 8, 0.3, 2, 1.5)
+"""The two path losses start from the log's own levels. A spread under 1 is that of the quantity's logarithm."""
+_IS_FACTOR = np.array(PRIOR_SPREAD) < 1
+SHAPING = 8
+"""The number of leading quantities that decide the sectors' gains. The others are the laws of path loss."""
+FITTED_LINKS, CANDIDATES = 450, 24
+SAMPLES_ALIKE = 8
+"""This many samples in a row share their surroundings, and count as one."""
+MAX_ROUNDS, NUDGE = 7, 0.1
+MAX_STEPS = np.array(Radio(4, 2, 2, 0.8, 3.5, 1.7, 1, *[3.5] * 9))
+"""How far the fit may move each quantity. Side lobes, echoes and hills can mimic any misfit, so they move least."""
+LEAST_UNCERTAINTY = np.array([0.35, 2.0, *[0.45] * 14])
+"""The model is never exact, so each quantity keeps this share of its prior spread.
 
-
-def _some(count: int) -> Indices:
-    return np.linspace(0, count - 1, min(count, MAX_FITTED_ROWS)).astype(np.intp)
-
-
-def fit_pattern(seen: MastSightings, antennas: Antennas, settings: Settings) -> Pattern | None:
-    """From the differences between a mast's sectors. None where too few samples heard two of them."""
-    if (np.isfinite(seen.level_dbm).sum(axis=1) > 1).sum() < MIN_FITTED_ROWS:
-        return None
-    some = seen[_some(len(seen))]
-    weight = (len(seen) / len(some) / SAMPLES_ALIKE) ** 0.5
-
-    def residuals(steps: Floats) -> Floats:
-        pattern = Pattern(*(PATTERN_PRIOR + steps * PATTERN_SPREAD).tolist())
-        surprise = some.surprise(antennas.gain_db(pattern, settings, some.cells, some.angles))[some.strongest == 0]
-        return np.append(weight * np.arcsinh(surprise), steps)  # arcsinh tames a miswired mast
-
-    steps = least_squares(residuals, np.zeros(6), bounds=(-2.5, 2.5), xtol=0.02, ftol=1e-3).x
-    return Pattern(*(PATTERN_PRIOR + steps * PATTERN_SPREAD).tolist())
+One drive shows the vertical width badly, and reflections make it look wider than it is. So the fit holds it close to
+its prior, and the draws vary it more.
+"""
 
 
 @dataclass(frozen=True)
-class PathLaw:
-    law: LogDistance
-    shadowing_db: float
+class Fit:
+    """The fitted quantities, with their uncertainty. They are counted in prior spreads from the prior."""
+
+    prior: Floats
+    steps: Floats
+    covariance: Floats
+
+    def at(self, steps: Floats) -> Radio:
+        """Return the quantities that lie some steps from the prior."""
+        moves = steps * PRIOR_SPREAD
+        return Radio(*np.where(_IS_FACTOR, self.prior * np.exp(moves), self.prior + moves).tolist())
+
+    @property
+    def radio(self) -> Radio:
+        """The most probable quantities."""
+        return self.at(self.steps)
+
+    def draw(self, rng: np.random.Generator, count: int) -> list[Radio]:
+        """Return plausible quantities, in pairs that err in opposite directions."""
+        spread = np.sqrt(np.diag(self.covariance) + LEAST_UNCERTAINTY**2) * (np.arange(len(self.steps)) < SHAPING)
+        errors = spread * rng.standard_normal((count, len(self.steps))).clip(-2, 2)
+        return [self.at(self.steps + errors[number // 2] * (-1) ** number) for number in range(count)]
 
 
-def fit_path(route: Route, cells: Indices, angles: Angles, gain_db: Floats, is_known: np.ndarray) -> PathLaw:
-    """From each point's nearby cells, [point, column]. Those that were not heard count too, or it would be too kind."""
-    rows = _some(len(route))[::4]
-    keep = is_known[rows]
-    level = (levels_of(route, rows, cells[rows]) - gain_db[rows])[keep]
-    bound, decades = (route.unheard_dbm[rows, None] - gain_db[rows])[keep], np.log10(angles.distance_m[rows][keep])
-    start = np.array([np.nan_to_num(median(-level - 35 * decades), nan=20), 35.0, 10.0])
-    prior_weight = np.array([0.02, 0.2, 0.5]) * SAMPLES_ALIKE**0.5
-
-    def residuals(values: Floats) -> Floats:
-        found = deviations(level, bound, -values[0] - values[1] * decades, values[2])
-        # The last term is the likelihood's price for a wide spread.
-        price = np.sqrt(2 * np.isfinite(level).sum() * np.log(values[2]))
-        return np.concatenate([found, prior_weight * (values - start), [price]])
-
-    limits = [-np.inf, 20, 3], [np.inf, 60, 20]
-    intercept, slope, shadowing = least_squares(residuals, start, bounds=limits, x_scale=[10, 4, 1], ftol=1e-4).x
-    return PathLaw(LogDistance(intercept, slope), shadowing)
+def _some(weight: Floats, count: int) -> tuple[Any, Floats]:
+    """Return evenly spaced rows, more of them where the weight is greater, and how many rows each stands for."""
+    total = np.cumsum(weight)
+    if len(weight) <= count:
+        return np.arange(len(weight)), np.ones(len(weight))
+    rows = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
+    return rows, total[-1] / count / weight[rows]
 
 
-@dataclass(frozen=True)
-class Link:
-    """From levels to SINR, and from SINR to a rate."""
+class _Likelihood:
+    """The log-likelihood of each of a sample of links. Those that were not heard count too."""
 
-    load: float = USUAL_LOAD
-    noise_dbm: float = USUAL_NOISE_DBM
-    gap_db: float = 2.0
-    """How far the link stays from Shannon's bound."""
-    top_sinr_db: float = TOP_SINR_DB
+    def __init__(self, links: Links, antennas: Antennas, states: Sequence[Settings]) -> None:
+        rng, heard, silent = np.random.default_rng(2), links[links.heard_count > 0], links[links.heard_count == 0]
+        changed = np.concatenate([[], *(states[0].radiate_differently(other) for other in states[1:])])
+        rows, weight = _some(1 + 2.0 * np.isin(heard.cells, changed).any(axis=0), FITTED_LINKS)
+        self.heard = Candidates(heard[rows], antennas, draw_chance(rng, (CANDIDATES, len(rows))))
+        rows, silent_weight = _some(np.ones(len(silent)), FITTED_LINKS)
+        self._silent, self._aim = silent[rows], self.heard.links.aim(states)
+        self.weight = np.append(weight, silent_weight) / SAMPLES_ALIKE
+        self._kinds = np.array([[True], [False]])
+        paths = Paths.of(PRIOR, self._silent.line, self._kinds, draw_chance(rng, (2, len(rows))))
+        gain = paths.gain_dbm(antennas, PRIOR.pattern, self._silent.aim(states))
+        self._least_loss_db = (gain - self._silent.unheard_dbm[:, :, None]).max(axis=(0, 1))
+        self.explained = lru_cache(maxsize=4)(self._explained)
 
-    def sinr_db(self, own_mw: Floats, all_mw: Floats) -> Floats:
-        return 10 * np.log10(own_mw / (self.load * np.maximum(all_mw - own_mw, 0) + 10 ** (self.noise_dbm / 10)))
+    def _explained(self, shaping: tuple[float, ...]) -> tuple[Any, Any]:
+        radio = Radio(*shaping, *PRIOR[SHAPING:])
+        return self.heard.links.explain(self.heard.gain_dbm(radio, self._aim), radio.sector_noise_db)
 
-    def efficiency(self, sinr_db: Floats) -> Floats:
-        return np.asarray(spectral_efficiency(sinr_db - self.gap_db, self.top_sinr_db - self.gap_db))
-
-
-def fit_interference(sinr_db: Floats, own_mw: Floats, all_mw: Floats) -> tuple[float, float] | None:
-    """The neighbours' load and the noise."""
-    if (known := np.flatnonzero(~np.isnan(sinr_db))).size < MIN_FITTED_ROWS:
-        return None
-    rows = known[_some(len(known))]
-
-    def residuals(values: Floats) -> Floats:
-        return Link(*values).sinr_db(own_mw[rows], all_mw[rows]) - sinr_db[rows]
-
-    limits = [0.05, -130], [1.5, -105]
-    load, noise = least_squares(residuals, [USUAL_LOAD, USUAL_NOISE_DBM], bounds=limits, loss="soft_l1", ftol=1e-3).x
-    return float(load), float(noise)
+    def __call__(self, radio: Radio) -> Floats:
+        distance = self._silent.line.distance_m
+        (usual, spread), direct = radio.path_loss_db(self._kinds, distance), radio.chance_of_direct(distance)
+        under = np.exp(log_chance_under((usual - self._least_loss_db) / spread))
+        heard = log_sum(self.heard.log_weights(radio, self.explained(radio[:SHAPING])))
+        return np.append(heard, np.log(direct * under[0] + (1 - direct) * under[1] + 1e-4)).astype(float)
 
 
-def fit_rate(sinr_db: Floats, mbps: Floats) -> tuple[float, float] | None:
-    """The gap and the top SINR. None where throughput was not asked for, or does not follow SINR."""
-    known = np.flatnonzero(np.isfinite(sinr_db) & (mbps > 0))
-    sinr, rate = sinr_db[known[_some(len(known))]], np.log(mbps[known[_some(len(known))]])
-    if (
-        len(known) < MIN_FITTED_ROWS
-        or np.mean((sinr - sinr.mean()) * (rate - rate.mean())) <= 0.5 * sinr.std() * rate.std()
-    ):
-        return None
+def _prior(likelihood: _Likelihood) -> Floats:
+    """Return the prior, with direct links as strong as the route's strongest, and scattered ones weaker than most."""
+    loss = np.median(likelihood.explained(PRIOR[:SHAPING])[0], axis=0)
+    decades = np.log10(likelihood.heard.links.line.distance_m / REFERENCE_M)
+    direct = np.quantile(loss - PRIOR.direct_loss_a_decade_db * decades, 0.08)
+    scattered = max(np.quantile(loss - PRIOR.scattered_loss_a_decade_db * decades, 0.8), direct + 15)
+    return np.array(PRIOR._replace(direct_loss_db=direct, scattered_loss_db=scattered), dtype=float)
 
-    def residuals(values: Floats) -> Floats:
-        return np.asarray(values[0] + np.log(Link(gap_db=values[1], top_sinr_db=values[2]).efficiency(sinr)) - rate)
 
-    limits = [-np.inf, -3, 15], [np.inf, 8, 32]
-    found = least_squares(
-        residuals, [rate.mean(), 2, TOP_SINR_DB], bounds=limits, loss="soft_l1", f_scale=0.2, ftol=1e-3
-    )
-    return float(found.x[1]), float(found.x[2])
+def fit_radio(links: Links, antennas: Antennas, states: Sequence[Settings], start: Fit | None = None) -> Fit:
+    """Return the most probable quantities, by Newton's method with the links' own scores for the curvature (BHHH)."""
+    likelihood, unit = _Likelihood(links, antennas, states), np.eye(len(PRIOR))
+    fit, weight = start or Fit(_prior(likelihood), np.zeros(len(PRIOR)), unit), likelihood.weight
+    steps, curvature = fit.steps, unit
+    now = likelihood(fit.at(steps))
+    for _ in range(MAX_ROUNDS):
+        scores = np.array([likelihood(fit.at(steps + NUDGE * row)) - now for row in unit[::-1]])[::-1] / NUDGE
+        curvature = (scores * weight) @ scores.T + unit
+        # A forward difference overstates the slope's fall by half a nudge.
+        slope = scores @ weight + NUDGE / 2 * (np.diag(curvature) - 1) - steps
+        move, gain = np.linalg.solve(curvature, slope), 0.0
+        for length in (1.3, 0.5, 0.15):
+            tried = (steps + length * move.clip(-1.5, 1.5)).clip(-MAX_STEPS, MAX_STEPS)
+            new = likelihood(fit.at(tried))
+            if (gain := (new - now) @ weight - (tried @ tried - steps @ steps) / 2) > 0:
+                steps, now = tried, new
+                break
+        if gain < 0.7:
+            break
+    return Fit(fit.prior, steps, np.linalg.inv(curvature))

@@ -6,28 +6,28 @@ from ranpilot.arrays import Flags, Floats, Indices
 
 
 class Handovers:
-    """Steps from one handover to the next, not from sample to sample, so that a long route stays quick."""
+    """This steps from one handover to the next, and not from sample to sample, so that a long route stays quick."""
 
     def __init__(self, cells: Indices, starts_a_run: Flags) -> None:
-        """`cells` is [point, column]. A link is one entry of it, and links are kept by cell and then by point."""
-        self._starts_a_run, self._columns = starts_a_run, cells.shape[1]
-        self._links = np.argsort(cells.ravel(), kind="stable")
-        self._place_of = np.argsort(self._links)
-        self._cell, self._point = cells.ravel()[self._links], self._links // self._columns
-        self._continues = np.append(False, (np.diff(self._cell) == 0) & (np.diff(self._point) == 1))
-        self._continues &= ~starts_a_run[self._point]
+        """`cells` is [column, sample]. A link is one entry of it, and links are sorted by cell and then by sample."""
+        self._starts_a_run, count = starts_a_run, len(starts_a_run)
+        self._links = np.argsort((cells * count + np.arange(count)).ravel(), kind="stable")
+        self._position = np.argsort(self._links)
+        self._cell, self._sample = cells.ravel()[self._links], self._links % count
+        self._continues = np.append(False, (np.diff(self._cell) == 0) & (np.diff(self._sample) == 1))
+        self._continues &= ~starts_a_run[self._sample]
 
-    def follow(self, level_dbm: Floats, hold_db: Floats) -> tuple[Indices, Indices]:
-        """The serving column at each point, and the points that a handover starts. `hold_db` is by cell."""
-        points, best = np.arange(len(level_dbm)), level_dbm.argmax(axis=1)
-        lead = level_dbm[points, best][self._point] - level_dbm.ravel()[self._links]
+    def follow(self, level_dbm: Floats, hold_db: Floats) -> tuple[Indices, Flags]:
+        """Return each sample's serving column, and whether a handover led to it. `hold_db` is by cell."""
+        samples, best = np.arange(level_dbm.shape[1]), level_dbm.argmax(axis=0)
+        lead = level_dbm[best, samples][self._sample] - level_dbm.ravel()[self._links]
         ends = np.append(np.flatnonzero(~(self._continues & (lead <= hold_db[self._cell]))), len(lead))
-        first = self._place_of[points * self._columns + best]
+        first = self._position[best * len(samples) + samples]
         stays = ends[np.searchsorted(ends, first, "right")] - first
-        taken, point, lengths = [], 0, stays.tolist()
-        while point < len(points):
-            taken.append(point)
-            point += lengths[point]
-        starts = np.array(taken, dtype=np.intp)
-        serving = self._links[np.repeat(first[starts] - starts, stays[starts]) + points]
-        return serving % self._columns, starts[~self._starts_a_run[starts]]
+        taken, sample, lengths = [], 0, stays.tolist()
+        while sample < len(samples):
+            taken.append(sample)
+            sample += lengths[sample]
+        starts, is_new = np.array(taken, dtype=np.intp), np.zeros(len(samples), bool)
+        is_new[starts] = ~self._starts_a_run[starts]
+        return self._links[np.repeat(first[starts] - starts, stays[starts]) + samples] // len(samples), is_new

@@ -1,150 +1,223 @@
-"""What a list of changes would do: its gain with an interval, and who gains and who loses."""
+"""What a list of changes would do: its gains with their intervals, and who gains and who loses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from ranpilot.arrays import Flags, Floats, Indices
+from ranpilot.arrays import Floats, Indices, sums_by
 from ranpilot.twin.antennas import Settings
-from ranpilot.twin.limits import Move
-from ranpilot.twin.model import Service, Twin, World
-from ranpilot.twin.records import CellEffect, Plan, PredictedChange, Verdict
+from ranpilot.twin.limits import Limits
+from ranpilot.twin.model import Twin
+from ranpilot.twin.moves import Move, applied
+from ranpilot.twin.problems import NOTICEABLE, Effect, ListedProblem, outlook, predicted_kpis
+from ranpilot.twin.records import CellEffect, CellLoad, Plan, PredictedChange, Verdict
+from ranpilot.twin.service import OnTheRoute, Service
 
-WORLDS, WORLDS_FOR_ONE_CHANGE, FIRST_SEED = 12, 4, 100
-"""The planner has seen none of them, or its luck in choosing would count as gain."""
-MODEL_ERROR, LEAST_ERROR_PCT = 0.18, 0.3
-"""What no world varies: a share of each change's effect, and a floor."""
-NINETY_PCT = 1.645
-NOTICEABLE, MENDED = 0.1, 0.25
-"""Shares of a place's rate."""
+DRAWS_FOR_ONE_CHANGE, MANY_CHANGES = 8, 40
+"""In a list of more changes than this, each one's own part is worked out on a quarter of those draws."""
+EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.1
+"""The errors of each change that no draw varies: a share of its effect, and a share of an average cell's throughput."""
+UNDERSTATED, OVERSTATED = 0.3, 0.08
+"""The errors of the whole effect, as shares of it. Averaging over unknown paths tends to understate an effect.
+
+The draws cover most of the error of a very large effect, so these level off at about 30%.
+"""
+NINETY_PCT = 1.7
+HARMFUL_LOSS_OF_SERVICE_PCT = 0.5
 
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
-    """At each point of the route, for a map."""
+    """The route's mean measurements without and with the changes, for a map. Each array is by sample."""
 
     longitude: Floats
     latitude: Floats
-    before: Service
-    after: Service
+    before: OnTheRoute
+    after: OnTheRoute
     cell_names: Sequence[str]
     is_in_mbps: bool
 
 
-def applied(twin: Twin, moves: Sequence[Move]) -> Settings:
-    """An antenna that does not point as listed is turned by the same step."""
-    settings, listed = twin.today, twin.antennas.listed
-    for move in moves:
-        error = getattr(twin.today, move.parameter)[move.cell] - getattr(listed, move.parameter)[move.cell]
-        settings = settings.with_value(move.cell, move.parameter, move.value + error)
-    return settings
+@dataclass(frozen=True)
+class Gains:
+    """The differences between two services, by draw. The first three are logarithms of ratios."""
+
+    subscribers: Floats
+    route: Floats
+    streets: Floats
+    no_service: Floats
 
 
-def _mean(services: Sequence[Service], places: slice) -> Service:
-    measures = (
-        np.mean([getattr(item, name)[places] for item in services], axis=0) for name in ("rsrp_dbm", "sinr_db", "rate")
-    )
-    return Service(services[0].cell[places], *measures)
+def percent(log_ratio: Any) -> float:
+    """Return the mean of some logarithms of ratios as a gain in percent."""
+    return round(100 * float(np.expm1(np.mean(log_ratio))), 1) + 0.0
 
 
-def _gain_pct(before: np.ndarray, after: np.ndarray) -> float:
-    return float(100 * (after.sum() / max(before.sum(), 1e-9) - 1))
+def _mean(route: OnTheRoute) -> OnTheRoute:
+    return OnTheRoute(route.cell[0], *(values.mean(axis=0) for values in (route.rsrp_dbm, route.sinr_db, route.rate)))
 
 
 class Predictor:
-    def __init__(self, twin: Twin, weak_dbm: float) -> None:
-        self._twin, self._weak_dbm = twin, weak_dbm
-        self._worlds = [
-            twin.world(FIRST_SEED + n, doubts_the_pattern=n >= WORLDS_FOR_ONE_CHANGE) for n in range(WORLDS)
-        ]
-        self._today = [twin.service(world) for world in self._worlds]
-        self._route, self._streets = slice(twin.places.driven), slice(twin.places.driven, None)
+    """Predictions against the settings `start`, which are today's unless a site is to be off."""
 
-    def _harm(self, move: Move, before: Sequence[Service], after: Sequence[Service]) -> str:
-        def share(holds: Flags) -> float:
-            return 100 * float(holds.mean())
+    def __init__(self, twin: Twin, start: Settings, limits: Limits, problems: Sequence[ListedProblem]) -> None:
+        self._twin, self._limits, self.ensemble = twin, limits, twin.for_evaluation
+        self.start, self._problems = self.ensemble.serve(start), [item for item in problems if len(item.places)]
 
-        old, new = (
-            Service(*(np.array(column) for column in zip(*(vars(s).values() for s in item), strict=True)))
-            for item in (before, after)
+    @cached_property
+    def _samples(self) -> list[Indices]:
+        """Each problem's samples. They are found by place, since a long log's own may have been thinned away."""
+        samples = self._twin.route.samples
+        tree = KDTree(np.column_stack([samples.longitude, samples.latitude]))
+        return [tree.query(item.places)[1] for item in self._problems]
+
+    def gains(self, before: Service, after: Service) -> Gains:
+        """Return the gains in the draws that both services have."""
+        some, area = slice(min(len(before.cell), len(after.cell))), slice(self._twin.places.surveyed, None)
+        weight = self.ensemble.weight[some].astype(float)
+        route = [np.log(item.route.rate[some].mean(axis=1, dtype=float) + 1e-9) for item in (before, after)]
+        streets = [np.log((weight * np.exp(item.log_rate[some]))[:, area].sum(axis=1)) for item in (before, after)]
+        return Gains(
+            (weight * (after.log_rate[some] - before.log_rate[some])).sum(axis=1),
+            route[1] - route[0],
+            streets[1] - streets[0],
+            (weight * (before.has_service[some] - after.has_service[some])).sum(axis=1),
         )
-        loses, served = new.rate < (1 - NOTICEABLE) * old.rate, old.cell == move.cell
-        route, streets = share(loses[:, self._route]), share(loses[:, self._streets])
-        harms = [f"{route:.0f}% of the route and {streets:.0f}% of the streets lose over a tenth"]
-        if (weak := share((new.rsrp_dbm < self._weak_dbm) & (old.rsrp_dbm >= self._weak_dbm))) >= 0.5:
-            harms.append(f"{weak:.0f}% of all places fall under {self._weak_dbm:g} dBm")
-        if abs(growth := _gain_pct(served, new.cell == move.cell)) >= 20 and served.any():
-            harms.append(f"its area {'grows' if growth > 0 else 'shrinks'} by {abs(growth):.0f}%, which moves load")
+
+    def with_and_without(self, moves: Sequence[Move]) -> tuple[Service, list[Service]]:
+        """Return the service after all the moves, and on fewer draws the service without each one."""
+        start, few = self.start.settings, self.ensemble.first(DRAWS_FOR_ONE_CHANGE // (4 if len(moves) > MANY_CHANGES else 1))
+        after = self.ensemble.serve(applied(start, moves), self.start)
+        if len(moves) == 1:
+            return after, [self.start]
+        return after, [few.serve(applied(start, [other for other in moves if other != move]), after) for move in moves]
+
+    def _interval(self, whole: Floats, parts: Sequence[Floats], most: float = np.inf) -> tuple[float, float]:
+        # The parts overlap where changes work together, so they count for no more than the whole.
+        sizes = np.array([np.abs(part).mean() for part in parts])
+        sizes *= min(1, (np.abs(whole).mean() + self._twin.cell_share) / max(sizes.sum(), 1e-9))
+        own = np.hypot(EACH_CHANGES_ERROR * sizes, LEAST_ERROR * self._twin.cell_share)
+        mean, errors = whole.mean(), (OVERSTATED, UNDERSTATED)[:: 1 if whole.mean() >= 0 else -1]
+        down, up = (NINETY_PCT * np.linalg.norm([whole.std(ddof=1), error * np.tanh(3 * mean) / 3, *own]) for error in errors)
+        return percent(mean - down), percent(min(mean + up, most))
+
+    def _harm(self, move: Move, before: Service, after: Service) -> str:
+        some, names = slice(min(len(before.cell), len(after.cell))), self._twin.route.cells.name
+        loses = after.log_rate[some] - before.log_rate[some] < np.log(1 - NOTICEABLE)
+        route = 100 * (after.route.rate[some] < (1 - NOTICEABLE) * before.route.rate[some]).mean()
+        share = 100 * (self.ensemble.weight[some] * loses).sum(axis=1).mean()
+        harms = [f"{share:.0f}% of subscribers and {route:.0f}% of the route lose over a tenth"]
+        if (lost := 100 * self.gains(before, after).no_service.mean()) >= 0.1:
+            harms.append(f"{lost:.1f}% of subscribers lose service")
+        old, new = (100 * item.load[some, :-1].mean(axis=0) for item in (before, after))
+        if (new - old)[busier := int((new - old).argmax())] >= 5:
+            harms.append(f"the load of {names[busier]} rises from {old[busier]:.0f}% to {new[busier]:.0f}%")
+        if unseen := [names[cell] for cell in move.cells if cell not in self._twin.heard]:
+            harms.append(f"the drives did not hear {' or '.join(unseen)}, so the effect there is uncertain")
+        if locked := [names[cell] for cell in move.cells if self._twin.route.cells.locked[cell] == 1]:
+            harms.append(f"the cell table locks {' and '.join(locked)}")
         return "; ".join(harms)
 
-    def _one(
-        self, move: Move, worlds: Sequence[World], after: Sequence[Service], problems: Mapping[str, Indices]
-    ) -> PredictedChange:
-        """What it adds to all the others. `worlds` and `after` are with every change made."""
-        twin, some = self._twin, slice(WORLDS_FOR_ONE_CHANGE)
-        without = worlds[0].settings.with_value(
-            move.cell, move.parameter, getattr(twin.today, move.parameter)[move.cell]
-        )
-        before, after = [twin.service(twin.changed(world, without)) for world in worlds[some]], after[some]
-        today, old, new = (np.mean([item.rate for item in part], axis=0) for part in (self._today[some], before, after))
-        added = today + new - old
-        is_turn = move.parameter == "azimuth_deg"
+    def _change(self, move: Move, without: Service, after: Service, problems: dict[bool, list[str]]) -> PredictedChange:
+        cells, gains = self._twin.route.cells, self.gains(without, after)
+        present = float(getattr(cells, move.parameter)[move.cell])
         return PredictedChange(
-            cell=twin.route.cells.name[move.cell],
+            cell=cells.name[move.cell],
             parameter=move.parameter,
-            present=getattr(twin.route.cells, move.parameter)[move.cell],
-            proposed=round(move.value % 360 if is_turn else move.value, 1),
-            gain_pct=round(_gain_pct(today[self._route], added[self._route]), 1),
-            streets_gain_pct=round(_gain_pct(today[self._streets], added[self._streets]), 1),
-            cost="climb" if is_turn else "remote",
-            mends=[name for name, points in problems.items() if _gain_pct(old[points], new[points]) >= 100 * MENDED],
-            harm=self._harm(move, before, after),
+            present=present,
+            proposed=round((present + move.step) % 360 if move.parameter == "azimuth_deg" else present + move.step, 1),
+            subscribers_gain_pct=percent(gains.subscribers),
+            gain_pct=percent(gains.route),
+            streets_gain_pct=percent(gains.streets),
+            cost="tower visit" if move.needs_a_visit else "remote",
+            tilt_part=move.tilt_part,
+            moves_with=[cells.name[cell] for cell in move.cells[1:]],
+            mends=problems[True],
+            improves=problems[False],
+            harm=self._harm(move, without, after),
         )
 
-    def together(self, moves: Sequence[Move], problems: Mapping[str, Indices]) -> tuple[Plan, BeforeAndAfter]:
-        twin, route, settings = self._twin, self._twin.route, applied(self._twin, moves)
-        worlds = [twin.changed(world, settings) for world in self._worlds]
-        after = list(map(twin.service, worlds))
-        pairs = list(zip(self._today, after, strict=True))
-        gains, streets = (
-            np.array([_gain_pct(old.rate[part], new.rate[part]) for old, new in pairs])
-            for part in (self._route, self._streets)
-        )
-        changes = [self._one(move, worlds, after, problems) for move in moves]
-        errors = [
-            gains.std(ddof=1),
-            LEAST_ERROR_PCT * len(moves) ** 0.5,
-            *(MODEL_ERROR * item.gain_pct for item in changes),
+    def loads(self, after: Service) -> list[CellLoad]:
+        """Return the load of each cell that has subscribers, with the greatest changes first."""
+        twin, count = self._twin, len(self._twin.route.cells)
+        old, new = (sums_by(item.cell, self.ensemble.weight, count + 1).mean(axis=0) for item in (self.start, after))
+        before, now = (100 * item.load.mean(axis=0) for item in (self.start, after))
+        loads = [
+            CellLoad(
+                cell=twin.route.cells.name[cell],
+                before_pct=round(float(before[cell])),
+                after_pct=round(float(now[cell])),
+                users_change_pct=round(float(100 * (new[cell] / old[cell] - 1))) if old[cell] > 0.2 * new[cell] else None,
+                is_from_counters=bool(np.isfinite(twin.route.today.counters["dl_prb_pct"][cell])),
+            )
+            for cell in np.flatnonzero(np.maximum(old, new)[:count] > 0.01 * twin.cell_share).tolist()
         ]
-        gain, margin = float(gains.mean()), NINETY_PCT * float(np.linalg.norm(errors))
-        low, high = round(max(gain - margin, -100), 1), round(gain + margin, 1)
-        verdict: Verdict = "helps" if low > 0 else "harms" if high < 0 else "unclear"
-        what = {"helps": "This helps", "harms": "This is harmful", "unclear": "The effect is unclear"}[verdict]
-        old, new = _mean(self._today, self._route), _mean(after, self._route)
-        plan = Plan(
-            verdict=verdict,
-            summary=f"{what}: mean throughput is predicted to change by {gain:+.1f}% along the drives "
-            f"({low:+.1f}% to {high:+.1f}%), and by {streets.mean():+.1f}% on the streets around them.",
-            predicted_gain_pct=round(gain, 1),
-            interval_pct=(low, high),
-            streets_gain_pct=round(streets.mean(), 1),
-            gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),
-            losing_pct=round(100 * (new.rate < (1 - NOTICEABLE) * old.rate).mean(), 1),
-            changes=changes,
-            by_cell=self._by_cell(old.rate, new.rate),
-        )
-        return plan, BeforeAndAfter(route.longitude, route.latitude, old, new, route.cells.name, twin.is_in_mbps)
+        return sorted(loads, key=lambda item: -abs(item.after_pct - item.before_pct))
 
     def _by_cell(self, before: Floats, after: Floats) -> list[CellEffect]:
         route = self._twin.route
-        count, old, new = (np.bincount(route.heard[:, 0], weights) for weights in (None, before, after))
+        count, old, new = (np.bincount(route.samples.heard[:, 0], weights) for weights in (None, before, after))
         effects = (
             CellEffect(
                 cell=route.cells.name[cell],
-                samples_pct=round(100 * count[cell] / len(route), 1),
+                samples_pct=round(100 * count[cell] / len(route.samples), 1),
                 gain_pct=round(100 * (new[cell] / old[cell] - 1), 1),
             )
             for cell in np.flatnonzero(old).tolist()
         )
         return sorted((item for item in effects if abs(item.gain_pct) >= 1), key=lambda item: -item.gain_pct)
+
+    def together(self, moves: Sequence[Move], services: tuple[Service, list[Service]] | None = None) -> tuple[Plan, BeforeAndAfter]:
+        """Return the prediction for some moves. `services` is the result of `with_and_without`, if that is at hand."""
+        twin, samples, (after, without) = self._twin, self._twin.route.samples, services or self.with_and_without(moves)
+        outlooks, helped = [], [dict[bool, list[str]]({True: [], False: []}) for _ in moves]
+        for problem, rows in zip(self._problems, self._samples, strict=True):
+            outlooks.append(outlook(problem, Effect.of(self.start.route, after.route, rows), self._limits))
+            if outlooks[-1].status in ("fixed", "improved"):
+                sizes = np.array([Effect.of(item.route, after.route.first(len(item.cell)), rows).size(problem) for item in without])
+                for number in np.flatnonzero(sizes >= min(max(sizes.max() / 3, 1), sizes.max())):
+                    helped[number][outlooks[-1].status == "fixed"].append(problem.name)
+        gains, parts = self.gains(self.start, after), [self.gains(item, after) for item in without]
+        old, new = _mean(self.start.route), _mean(after.route)
+        most = np.log(samples.cap_mbps.mean() / max(old.rate.mean(), 1e-9))
+        plan = Plan(
+            verdict="unclear",
+            summary="",
+            subscribers_gain_pct=percent(gains.subscribers),
+            subscribers_interval_pct=self._interval(gains.subscribers, [part.subscribers for part in parts]),
+            predicted_gain_pct=percent(gains.route),
+            interval_pct=self._interval(gains.route, [part.route for part in parts], most),
+            streets_gain_pct=percent(gains.streets),
+            no_service_change_pct=round(100 * gains.no_service.mean(), 1) + 0.0,
+            gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),
+            losing_pct=round(100 * (new.rate < (1 - NOTICEABLE) * old.rate).mean(), 1),
+            changes=[self._change(move, item, after, found) for move, item, found in zip(moves, without, helped, strict=True)],
+            problems=outlooks,
+            kpis=predicted_kpis(self.start.route, after.route, samples.target_mbps, self._limits),
+            loads=self.loads(after),
+            by_cell=self._by_cell(old.rate, new.rate),
+        )
+        picture = BeforeAndAfter(samples.longitude, samples.latitude, old, new, [*twin.route.cells.name, ""], twin.rates.is_in_mbps)
+        return _with_its_verdict(plan, float(samples.cap_mbps.min())), picture
+
+
+def _with_its_verdict(plan: Plan, cap_mbps: float) -> Plan:
+    assert plan.subscribers_interval_pct and plan.interval_pct
+    (low, high), (route_low, route_high) = plan.subscribers_interval_pct, plan.interval_pct
+    gain, lost = plan.subscribers_gain_pct or 0, plan.no_service_change_pct or 0
+    verdict: Verdict = "helps" if low > 0 or (route_low > 0 and gain >= 0) else "unclear"
+    if high < 0 or (route_high < 0 and gain <= 0) or lost >= HARMFUL_LOSS_OF_SERVICE_PCT:
+        verdict = "harms"
+    summary = (
+        f"{ {'helps': 'This helps', 'harms': 'This is harmful', 'unclear': 'The effect is unclear'}[verdict] }: subscribers' typical throughput is predicted to change by {gain:+.1f}% ({low:+.1f}% to "
+        f"{high:+.1f}%), and the mean along the drives by {plan.predicted_gain_pct:+.1f}% ({route_low:+.1f}% to {route_high:+.1f}%)."
+    )
+    if lost >= HARMFUL_LOSS_OF_SERVICE_PCT:
+        summary += f" {lost:.1f}% of subscribers would lose service."
+    if np.isfinite(cap_mbps):
+        summary += f" The test is capped at {cap_mbps:.0f} Mbps, so it cannot show a gain above that rate."
+    return plan.replace(verdict=verdict, summary=summary)

@@ -14,6 +14,8 @@ CELL_WIDE_WEAK_RATIO = 0.05
 MANY_WEAK_SERVERS = 3
 LEVEL_DROP_DB = 10
 """About what leaving the main beam costs."""
+DEEP_TILT_DEG, FAR_ABOVE_DEG, MAIN_LOBE_DB = 12, 6, 20
+"""A road this far above the edge of so deep a beam is in the side lobes, and would gain up to this much from the main one."""
 MANY_NEARER_CELLS, FAR_PAST_THE_LIMIT = 6, 1.6
 
 
@@ -52,7 +54,8 @@ def weak_coverage(stretch: Stretch) -> Finding | None:
 def excess_downtilt(stretch: Stretch) -> Finding | None:
     """The road lies above the main beam, and the level is as low as that predicts.
 
-    It is the root of a weak signal only where the antenna faces the road and nothing suggests a wider hole.
+    It is the root of a weak signal where the tilt alone explains the loss, or where the antenna faces the road and
+    nothing suggests a wider hole.
     """
     settings, above = stretch.settings, need(stretch.above_beam_deg, "the cell's position, height and tilt")
     has_dropped = stretch.is_weak or stretch.rsrp_dbm < stretch.healthy.rsrp_dbm - LEVEL_DROP_DB
@@ -65,7 +68,10 @@ def excess_downtilt(stretch: Stretch) -> Finding | None:
     )
     is_beam_known = np.isfinite(stretch.of_cell(stretch.test.cells.vertical_beamwidth_deg))
     rank = Rank.ABOVE_THE_BEAM
-    if stretch.is_weak and not faces_away and not is_wider_hole:
+    is_deep = tilt >= DEEP_TILT_DEG and above >= FAR_ABOVE_DEG and not settings.geometry_suffices
+    if is_deep and stretch.is_weak and distance <= settings.overshoot_m and stretch.rsrp_dbm + MAIN_LOBE_DB >= settings.rsrp_target_dbm:
+        rank = Rank.FAR_ABOVE_THE_BEAM
+    elif stretch.is_weak and not faces_away and not is_wider_hole:
         rank = Rank.WEAK_ABOVE_THE_BEAM
     elif settings.geometry_suffices and is_beam_known and not faces_away:
         rank = Rank.ABOVE_THE_BEAM_BY_DEFINITION

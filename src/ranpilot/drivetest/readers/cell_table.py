@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ranpilot.arrays import Flags, Floats, Indices, first_known, greatest, least
+from ranpilot.drivetest.msi import MsiPattern
 from ranpilot.drivetest.readers.conventions import A3_COLUMNS, settle_conventions
 from ranpilot.drivetest.readers.identity import cell_ids, technologies
 from ranpilot.drivetest.readers.samples import position
@@ -102,6 +103,8 @@ class CellTable:
     undecided_a3: dict[str, str] = field(default_factory=dict)
     """The header of each A3 column whose unit only a drive can show."""
     has_ids: bool = False
+    patterns: dict[int, MsiPattern] = field(default_factory=dict)
+    """The measured antenna pattern of each row that has one."""
 
     @classmethod
     def of(cls, sheets: Sequence[Sheet], *, is_strict: bool = True) -> "CellTable":
@@ -232,7 +235,7 @@ class CellTable:
             key=chosen["key"].tolist(),
             neighbor_pcis=list(map(self._relations, rows.tolist())),
             site_names=[tuple(filter(None, pair)) for pair in zip(chosen["site_id"], chosen["site_name"], strict=True)],
-            antenna_pattern=chosen["antenna_pattern"].tolist(),
+            antenna_pattern=list(map(self.patterns.get, rows.tolist())),
             **{name: chosen[name] for name in Cells.NUMBERS if name not in ("site", "antenna")},
             site=_numbered(sites),
             antenna=_numbered(antennas),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ranpilot.drivetest.msi import MSI_SUFFIXES
 from ranpilot.drivetest.readers.columns import TableKind
 from ranpilot.drivetest.readers.documents import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Document, members
 from ranpilot.drivetest.readers.kinds import kind_by_name, main_file_of
@@ -41,11 +42,11 @@ class _Folder:
 
 
 def documents_in(folder: Location, names: Sequence[str], survey: Survey) -> dict[str, Document]:
-    """An archive counts as a folder. Hidden files and ranpilot's own reports are passed over."""
+    """Return a folder's files, with those in its archives. Hidden files, antenna patterns and reports are left out."""
     reports = tuple(name.removesuffix(REPORT_MARKER) for name in names if name.endswith(f"/{REPORT_MARKER}"))
     found = {}
     for name in names:
-        if is_hidden(name) or name.startswith(reports):
+        if is_hidden(name) or name.startswith(reports) or name.casefold().endswith(MSI_SUFFIXES):
             continue
         if not name.lower().endswith(".zip"):
             found[name] = Document(folder / name)

@@ -16,6 +16,7 @@ from ranpilot.drivetest.readers.headers import Renames
 from ranpilot.drivetest.readers.kinds import require_essentials, tables_in
 from ranpilot.drivetest.readers.layout import Layout
 from ranpilot.drivetest.readers.parsing import read_sheet
+from ranpilot.drivetest.readers.patterns import attach_patterns
 from ranpilot.drivetest.readers.parts import split_log
 from ranpilot.drivetest.readers.sheet import Sheet
 from ranpilot.drivetest.tables import Cells, DriveTest
@@ -142,4 +143,5 @@ def _cell_table(reader: Reader, documents: tuple[Document, ...]) -> CellTable:
     sheets = _shared_sheets(reader, documents, "cells")
     if not any(map(len, sheets)):
         raise InputError(f"{documents[0]}: the cell table has no rows; check the export")
-    return CellTable.of(sheets)
+    attach_patterns(table := CellTable.of(sheets), documents[0])
+    return table

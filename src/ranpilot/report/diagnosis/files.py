@@ -31,11 +31,11 @@ def _set_aside_format_1(folder: Location) -> None:
 
 def write_diagnosis(folder: Location, contents: Contents) -> list[Location]:
     """Returns the files, the page last."""
-    outcome = contents.outcome
+    conclusion = contents.conclusion
     sheets = {"KPIs" if name == "kpis" else name.title(): frame for name, frame in contents.frames.items()}
     files = {
-        "diagnosis.json": readable_json([diagnosis.plain() for diagnosis in outcome.diagnoses]),
-        "plan.json": readable_json(outcome.plan.plain()),
+        "diagnosis.json": readable_json([diagnosis.plain() for diagnosis in conclusion.diagnoses]),
+        "plan.json": readable_json(conclusion.plan.plain()),
         **{f"{name}.csv": frame_csv(frame) for name, frame in contents.frames.items()},
         "report.xlsx": to_workbook(sheets),
         "drive.kml": to_kml(contents),

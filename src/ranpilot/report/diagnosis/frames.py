@@ -8,7 +8,7 @@ import pandas as pd
 from ranpilot.diagnosis.change_list import ListedChange
 from ranpilot.diagnosis.cluster import Kpi, Spot
 from ranpilot.diagnosis.findings import Diagnosis
-from ranpilot.diagnosis.outcome import problem_name
+from ranpilot.diagnosis.conclusion import problem_name
 from ranpilot.report.diagnosis.tables import proposal
 from ranpilot.twin.records import Plan
 
@@ -61,7 +61,7 @@ def problems_frame(diagnoses: Sequence[Diagnosis]) -> pd.DataFrame:
 def changes_frame(changes: Sequence[ListedChange]) -> pd.DataFrame:
     plain, predicted = (
         ("cell", "parameter", "present", "proposed", "step"),
-        ("gain_pct", "streets_gain_pct", "cost", "harm"),
+        ("gain_pct", "streets_gain_pct", "cost", "harm", "subscribers_gain_pct", "tilt_part"),
     )
     rows = [
         [
@@ -70,10 +70,12 @@ def changes_frame(changes: Sequence[ListedChange]) -> pd.DataFrame:
             "; ".join(item.problems),
             "; ".join(change.describe() for change in item.conflicts),
             *(getattr(item.predicted, name, None) for name in predicted),
+            " ".join(item.predicted.moves_with) if item.predicted else None,
+            "; ".join(item.predicted.mends) if item.predicted else None,
         ]
         for item in changes
     ]
-    return pd.DataFrame(rows, columns=[*plain, "causes", "problems", "conflicts_with", *predicted])
+    return pd.DataFrame(rows, columns=[*plain, "causes", "problems", "conflicts_with", *predicted, "moves_with", "fixes"])
 
 
 def audit_frame(plan: Plan) -> pd.DataFrame:

@@ -15,7 +15,7 @@ def _feature(layer: str, kind: str, coordinates: object, properties: Mapping[str
 
 
 def _features(contents: Contents) -> Iterator[dict[str, object]]:
-    drives = contents.outcome.read
+    drives = contents.conclusion.read
     for item in drives:
         if len(places := item.places(plotted_rows(item, len(drives), POINTS_A_FILE))) > 1:
             properties = {"drive": item.diagnosis.drive, "summary": item.diagnosis.summary}

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ranpilot.diagnosis.diagnosed import Diagnosed
-from ranpilot.diagnosis.outcome import problem_name
+from ranpilot.diagnosis.conclusion import problem_name
 from ranpilot.diagnosis.rules import TITLES
 from ranpilot.radio.carriers import NAMES
 from ranpilot.report.diagnosis import plot_data, tables
@@ -44,12 +44,12 @@ def _bokeh() -> list[str]:
 
 
 def _layers(contents: Contents) -> dict[str, plot_data.Layer]:
-    outcome, sectors = contents.outcome, contents.sectors
-    count = sum(2 if item.earlier else 1 for item in outcome.read)
-    layers = {"cluster": plot_data.cluster_layer(outcome.read, sectors, outcome.settings.bin_m)}
-    layers |= plot_data.plan_layers(outcome.picture, sectors) if outcome.picture else {}
-    layers |= {f"cell-{number + 1}": layer for number, layer in plot_data.cell_layers(outcome.read, sectors).items()}
-    for number, item in enumerate(outcome.results, 1):
+    conclusion, sectors = contents.conclusion, contents.sectors
+    count = sum(2 if item.earlier else 1 for item in conclusion.read)
+    layers = {"cluster": plot_data.cluster_layer(conclusion.read, sectors, conclusion.settings.bin_m)}
+    layers |= plot_data.plan_layers(conclusion.picture, sectors) if conclusion.picture else {}
+    layers |= {f"cell-{number + 1}": layer for number, layer in plot_data.cell_layers(conclusion.read, sectors).items()}
+    for number, item in enumerate(conclusion.results, 1):
         if isinstance(item, Diagnosed):
             layers[f"drive-{number}"] = plot_data.drive_layer(item, sectors, count)
             layers |= {f"earlier-{number}": plot_data.drive_layer(item.earlier, sectors, count)} if item.earlier else {}
@@ -57,17 +57,17 @@ def _layers(contents: Contents) -> dict[str, plot_data.Layer]:
 
 
 def to_html(contents: Contents) -> bytes:
-    outcome, sectors, settings = contents.outcome, contents.sectors, contents.outcome.settings
-    drive_numbers = {item.drive: number for number, item in enumerate(outcome.diagnoses, 1)}
+    conclusion, sectors, settings = contents.conclusion, contents.sectors, contents.conclusion.settings
+    drive_numbers = {item.drive: number for number, item in enumerate(conclusion.diagnoses, 1)}
     addresses, problems_of_cell, changes_of_cell = {}, defaultdict(list), defaultdict(list)
-    for diagnosis in outcome.diagnoses:
+    for diagnosis in conclusion.diagnoses:
         for problem in diagnosis.problems:
             addresses[problem_name(diagnosis, problem)] = f"#drive/{drive_numbers[diagnosis.drive]}/{problem.rank}"
             for cell in {problem.serving_cell, problem.causes[0].cell}:
                 problems_of_cell[sectors.number(cell, diagnosis.drive)].append((diagnosis, problem))
     for listed in contents.changes:
         changes_of_cell[sectors.number(listed.change.cell)].append(listed)
-    changed = {sectors.number(item.cell) for item in outcome.plan.changes}
+    changed = {sectors.number(item.cell) for item in conclusion.plan.changes}
     shared = {
         "legends": {name: asdict(legend) | {"labels": legend.labels} for name, legend in LEGENDS.items()},
         "colours": COLOURS,
@@ -92,10 +92,10 @@ def to_html(contents: Contents) -> bytes:
     return render(
         "diagnosis/page.html",
         contents=contents,
-        outcome=outcome,
-        plan=outcome.plan,
+        conclusion=conclusion,
+        plan=conclusion.plan,
         sectors=sectors,
-        ranked=sorted(outcome.diagnoses, key=lambda item: (not item.error, -lost_megabits(item), -len(item.problems))),
+        ranked=sorted(conclusion.diagnoses, key=lambda item: (not item.error, -lost_megabits(item), -len(item.problems))),
         drive_numbers=drive_numbers,
         addresses=addresses,
         problems_of_cell=problems_of_cell,

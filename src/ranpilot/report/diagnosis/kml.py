@@ -89,7 +89,7 @@ def to_kml(contents: Contents) -> bytes:
         _child(element, "name", name)
         return element
 
-    drives = contents.outcome.read
+    drives = contents.conclusion.read
     for item in drives:
         _route(own := folder(item.diagnosis.drive), item, len(drives))
         _problems(own, item)

@@ -1,0 +1,160 @@
+"""All drives' diagnoses together with the one plan for them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ranpilot.diagnosis.diagnosed import Diagnosed, Result
+from ranpilot.diagnosis.findings import Change, Diagnosis, Problem
+from ranpilot.diagnosis.settings import DiagnosisSettings
+from ranpilot.drivetest.change_rows import SETTINGS, ChangeRows
+from ranpilot.errors import InputError
+from ranpilot.twin.moves import Equipment
+from ranpilot.twin.records import Plan, PredictedChange
+from ranpilot.twin.route import Driven, Route, pool
+from ranpilot.twin.support import obstacle, unlisted_cells
+
+if TYPE_CHECKING:
+    from ranpilot.twin.planner import Planner
+    from ranpilot.twin.predict import BeforeAndAfter
+
+HANDOVER_CAUSES = ("late_handover", "ping_pong", "better_neighbor")
+CAUSES_OUTSIDE_THE_TWIN = (
+    "missing_neighbor",
+    "early_interfreq_handover",
+    "pdcch",
+    "server",
+    "dead_connection",
+    "outage",
+    "uplink_interference",
+    "high_bler",
+    "low_rank",
+)
+"""No antenna fixes these, so the twin does not use their throughput."""
+SAMPLES_A_PROBLEM = 30
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """The diagnoses and the plan."""
+
+    results: list[Result]
+    settings: DiagnosisSettings
+    plan: Plan
+    picture: "BeforeAndAfter | None" = None
+    is_whatif: bool = False
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return [result.diagnosis for result in self.results]
+
+    @property
+    def read(self) -> list[Diagnosed]:
+        return [result for result in self.results if isinstance(result, Diagnosed)]
+
+
+def problem_name(diagnosis: Diagnosis, problem: Problem) -> str:
+    """Return the name by which a plan and the tables refer to a problem."""
+    return f"{diagnosis.drive} #{problem.rank}"
+
+
+def as_change(item: PredictedChange) -> Change:
+    """Return a planned change without its prediction."""
+    return Change(cell=item.cell, parameter=item.parameter, present=item.present, proposed=item.proposed, step=item.step)
+
+
+def _driven(item: Diagnosed, *, is_earlier: bool = False) -> Driven:
+    diagnosis = item.diagnosis
+    is_usable = np.isfinite(item.judged_mbps) & (diagnosis.traffic == "full_buffer")
+    for problem in diagnosis.problems:
+        is_usable[item.rows(problem)] &= problem.primary_cause not in CAUSES_OUTSIDE_THE_TWIN
+    mbps, target = (np.where(is_usable, values, np.nan) for values in (item.judged_mbps, item.target_mbps))
+    return Driven(diagnosis.drive, item.test, mbps, target, diagnosis.cap_mbps, is_earlier)
+
+
+def route_of(results: Sequence[Diagnosed]) -> Route | None:
+    """Return the drives that have a cell table as one route, with the earlier drives that they repeat."""
+    drives = [_driven(item) for item in results if item.test.listed_cells]
+    earlier = {item.earlier.diagnosis.drive: item.earlier for item in results if item.earlier}
+    past = [_driven(item, is_earlier=True) for item in earlier.values() if item.test.listed_cells]
+    return pool([*drives, *past]) if drives else None
+
+
+def _problems_of_today(results: Sequence[Diagnosed], route: Route) -> Iterator[tuple[Diagnosed, Problem]]:
+    for result in results:
+        for problem in result.diagnosis.problems * (result.diagnosis.drive in route.today.drives):
+            if problem.primary_cause not in CAUSES_OUTSIDE_THE_TWIN and problem.kind != "uplink":
+                yield result, problem
+
+
+def planner_of(results: Sequence[Diagnosed], route: Route, settings: DiagnosisSettings) -> "Planner":
+    """Return the planner for a route that passes `obstacle`."""
+    from ranpilot.twin.planner import Planner  # SciPy takes a third of a second to import.
+    from ranpilot.twin.problems import ListedProblem
+
+    problems = [
+        ListedProblem(
+            problem_name(result.diagnosis, problem),
+            result.places((rows := result.rows(problem))[:: 1 + len(rows) // SAMPLES_A_PROBLEM]),
+            problem.throughput_mbps,
+            problem.threshold_mbps,
+            problem.rsrp_dbm,
+            problem.sinr_db,
+            problem.primary_cause == "weak_coverage",
+        )
+        for result, problem in _problems_of_today(results, route)
+    ]
+    return Planner(route, settings, problems)
+
+
+def handing_over_badly(results: Sequence[Diagnosed]) -> list[str]:
+    """Return the cells that have handover problems, with the longest problems first."""
+    problems = sorted((p for result in results for p in result.diagnosis.problems), key=lambda p: -p.samples)
+    cells = (found.cell for p in problems for found in p.causes if found.cause in HANDOVER_CAUSES and found.cell)
+    return list(dict.fromkeys(cells))
+
+
+def _with_the_plan(result: Result, plan: Plan, outlooks: dict[str, tuple[str, bool]]) -> Result:
+    """Return a result whose problems also list the planned changes that help them, and what would be left."""
+    problems = []
+    for problem in result.diagnosis.problems:
+        name, first = problem_name(result.diagnosis, problem), problem.causes[0]
+        if name in outlooks:
+            why, needs_a_site = outlooks[name]
+            changes = [as_change(item) for item in plan.changes if name in item.mends or name in item.improves]
+            changes += [Change(cell=None, parameter="coverage", present=None, proposed="add a site")] * needs_a_site
+            problem = problem.replace(causes=[first.replace(changes=[*first.changes, *changes]), *problem.causes[1:]], outlook=why)
+        problems.append(problem)
+    return replace(result, diagnosis=result.diagnosis.replace(problems=problems))
+
+
+def cannot_predict(needs: str, route: Route | None = None) -> Plan:
+    """Return the plan that says what a prediction needs."""
+    summary = f"No change to a tilt, azimuth, power or A3 offset can be predicted: that needs {needs}."
+    return Plan(verdict="cannot predict", summary=summary, audit=list(unlisted_cells(route)) if route else [])
+
+
+def conclude(
+    results: Sequence[Result], settings: DiagnosisSettings, own_list: ChangeRows | None = None, *, one_network: bool = True
+) -> Conclusion:
+    """Return the results with the prediction for the engineer's own list, or else with the planner's plan."""
+    read, is_whatif = [result for result in results if isinstance(result, Diagnosed)], own_list is not None
+    route = route_of(read) if one_network else None
+    needs = "a cell table" if one_network else "drives through one network, which scenarios are not"
+    if route is None:
+        if is_whatif or settings.without or settings.crowds:
+            raise InputError(f"{'whatif' if is_whatif else 'planning for an outage or a crowd'} needs {needs}; give one with --cells")
+        return Conclusion(list(results), settings, cannot_predict(needs))
+    listed = own_list or ChangeRows([], [])
+    moves = Equipment(route, settings).of_rows(listed.rows)
+    others = [*(row.describe() for row in listed.rows if row.parameter not in SETTINGS), *listed.unread]
+    if lacking := obstacle(route):
+        return Conclusion(list(results), settings, cannot_predict(lacking, route).replace(not_predicted=others), is_whatif=is_whatif)
+    planner, is_healthy = planner_of(read, route, settings), not any(_problems_of_today(read, route))
+    plan, picture = planner.predict(moves) if is_whatif else planner.plan(handing_over_badly(read), is_healthy=is_healthy)
+    plan = plan.replace(audit=[*plan.audit, *unlisted_cells(route)], not_predicted=others)
+    # An engineer's list is a question, so its changes are not added to what each problem says to do.
+    outlooks = {} if is_whatif else {item.problem: (item.why, item.needs_a_site) for item in plan.problems}
+    return Conclusion([_with_the_plan(item, plan, outlooks) for item in results], settings, plan, picture, is_whatif)

@@ -1,0 +1,86 @@
+"""Whether changes bring the listed problems and the route's KPIs up to their targets."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ranpilot.arrays import Floats, Indices
+from ranpilot.twin.limits import Limits
+from ranpilot.twin.records import PredictedKpi, ProblemOutlook
+from ranpilot.twin.service import OnTheRoute
+
+NOTICEABLE, NOTICEABLE_DB = 0.1, 1.0
+WITHIN_REACH_DB = 4.0
+"""One round of changes within the limits can add about this much to a signal."""
+
+
+@dataclass(frozen=True)
+class ListedProblem:
+    """A problem of a diagnosis, with what was measured there. A value that is not judged is None."""
+
+    name: str
+    places: Floats
+    """The longitudes and latitudes of some of its samples, as [sample, 2]."""
+    mbps: float | None
+    target_mbps: float | None
+    rsrp_dbm: float | None
+    sinr_db: float | None
+    is_weak_coverage: bool
+
+
+class Effect(NamedTuple):
+    """What changes do at a problem's samples."""
+
+    factor: float
+    rsrp_db: float
+    sinr_db: float
+
+    @classmethod
+    def of(cls, before: OnTheRoute, after: OnTheRoute, samples: Indices) -> "Effect":
+        """Return the effect, as the median over the draws."""
+        old, new = ([values[: len(after.rate), samples].mean(axis=1) for values in (item.rate, item.rsrp_dbm, item.sinr_db)] for item in (before, after))
+        return cls(*(float(np.median(item)) for item in ((new[0] + 1e-6) / (old[0] + 1e-6), new[1] - old[1], new[2] - old[2])))
+
+    def size(self, problem: ListedProblem) -> float:
+        """Return the effect on what the problem is judged by, where 1 is just noticeable."""
+        if problem.target_mbps:
+            return (self.factor - 1) / NOTICEABLE
+        return max(self.rsrp_db, self.sinr_db) / NOTICEABLE_DB
+
+
+def outlook(problem: ListedProblem, effect: Effect, limits: Limits) -> ProblemOutlook:
+    """Return a problem's outlook. It is fixed only if it meets every target."""
+    measures = [
+        ("throughput", "Mbps", problem.mbps, (problem.mbps or 0) * effect.factor, problem.target_mbps),
+        ("RSRP", "dBm", problem.rsrp_dbm, (problem.rsrp_dbm or 0) + effect.rsrp_db, limits.rsrp_target_dbm),
+        ("SINR", "dB", problem.sinr_db, (problem.sinr_db or 0) + effect.sinr_db, limits.sinr_target_db),
+    ]
+    judged = [(name, unit, old, new, target) for name, unit, old, new, target in measures if old is not None and target is not None and min(old, new) < target]
+    is_met, size = bool(judged) and all(new >= target for *_, new, target in judged), effect.size(problem)
+    status: Literal["fixed", "improved", "unchanged", "worse"]
+    status = "fixed" if is_met and size >= 1 else "improved" if size >= 1 else "worse" if size <= -1 else "unchanged"
+    level = np.inf if problem.rsrp_dbm is None else problem.rsrp_dbm + effect.rsrp_db
+    needs_a_site = status != "fixed" and (level + WITHIN_REACH_DB < limits.rsrp_target_dbm or (problem.is_weak_coverage and level < limits.rsrp_target_dbm))
+    why = " ".join(
+        f"{name[0].upper()}{name[1:]} would go from {old:.0f} to {new:.0f} {unit}, against a target of {target:.0f}."
+        for name, unit, old, new, target in judged
+    )
+    if status != "fixed":
+        why += " It needs a new site." if needs_a_site else " It needs further changes, or a new site."
+    return ProblemOutlook(problem=problem.name, status=status, needs_a_site=bool(needs_a_site), why=why.strip())
+
+
+def predicted_kpis(before: OnTheRoute, after: OnTheRoute, target_mbps: Floats, limits: Limits) -> list[PredictedKpi]:
+    """Return the shares of the route that meet each target, before and after."""
+    is_judged = np.isfinite(target_mbps)
+    tests = {
+        f"RSRP of at least {limits.rsrp_target_dbm:g} dBm": lambda item: item.rsrp_dbm >= limits.rsrp_target_dbm,
+        f"SINR of at least {limits.sinr_target_db:g} dB": lambda item: item.sinr_db >= limits.sinr_target_db,
+    }
+    if is_judged.any():
+        tests["Throughput at its target"] = lambda item: (item.rate >= target_mbps)[:, is_judged]
+    return [
+        PredictedKpi(kpi=name, before_pct=round(100 * test(before).mean(), 1), after_pct=round(100 * test(after).mean(), 1))  # type: ignore[no-untyped-call]
+        for name, test in tests.items()
+    ]
