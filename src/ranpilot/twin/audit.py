@@ -15,6 +15,7 @@ import numpy as np
 from ranpilot.arrays import Floats, Indices
 from ranpilot.drivetest.tables import NO_CELL, Cells
 from ranpilot.radio.geometry import bearing_deg, moved, wrapped
+from ranpilot.radio.rate import decibels, linear
 from ranpilot.twin.antennas import Aim, Antennas, Geometry
 from ranpilot.twin.links import Candidates, Links, log_sum
 from ranpilot.twin.paths import Radio, draw_chance
@@ -26,12 +27,14 @@ PATCH_DEG = 10
 """Samples that lie within this bearing from a site, and within twice the distance, count as one."""
 WIDER, STREETS_DEG = 4.0, np.arange(0, 180, 15)
 """A site's scattering may be this many times wider than the route's, or follow a street in one of these directions."""
+WALL_LOSS_DB = 7.0
+"""In such a street, a wall may also mirror every path, with this loss."""
 TURNS_DEG = np.array([turn for turn in range(-180, 180, 20) if turn], np.float32)
 LEAST_TURN_DEG = 35
 SHIFTS_M = (250, 600, 1500)
-EVIDENCE = {"crossed_feeders": 5.0, "wrong_azimuth": 6.0, "misplaced_site": 16.0}
+EVIDENCE = {"crossed_feeders": 7.0, "wrong_azimuth": 6.0, "misplaced_site": 16.0}
 """The minimum log-likelihood ratio for reporting a fault."""
-CLEAR_EVIDENCE, CLUTTER_WEIGHT, MIN_SITES = -3.0, 0.25, 3
+CLEAR_EVIDENCE, CLUTTER_WEIGHT, MIN_SITES = -3.0, 0.3, 3
 """Where sound sites give more evidence than the first of these, each unit more raises the minimum by the second's share."""
 RARE_TURN_DEG = 100
 """An antenna is seldom turned further than this, so such a finding needs more evidence."""
@@ -74,6 +77,8 @@ class _Site:
         self._at, self._aim = (places.longitude[links.place], places.latitude[links.place]), links.aim([antennas.listed])
         self.cells: Indices = links.cells[:, 0]
         self.listed_deg: Floats = antennas.listed.azimuth_deg[self.cells]
+        own = self.cells[self.cells != NO_CELL]
+        self.lacks_settings = bool(np.isnan(antennas.cells.tilt_deg[own] + antennas.cells.power_dbm[own]).any())
         self._radio, self._gain = radio, self._candidates.gain_dbm(radio, self._aim)
         self._table = float(self._score(self._gain))
 
@@ -90,7 +95,11 @@ class _Site:
         to_the_nearer_end = (STREETS_DEG[:, None, None] - line.bearing_deg + 90) % 180 - 90
         turn = np.where(self._candidates.is_direct | (number % 4 == 0), 0, to_the_nearer_end + 180 * (number % 4 == 1))
         along = replace(line, bearing_deg=np.float32(line.bearing_deg + turn)[:, None, None])
-        return float(max(*scores, self._score(self._candidates.gain_dbm(self._radio, aim, along)).max()))
+        in_a_street = self._candidates.gain_dbm(self._radio, aim, along)
+        mirrored = replace(line, bearing_deg=np.float32(2 * STREETS_DEG[:, None, None] - line.bearing_deg)[:, None, None])
+        off_a_wall = self._candidates.gain_dbm(self._radio, aim, mirrored) - WALL_LOSS_DB
+        beside_a_wall = decibels(linear(in_a_street) + linear(off_a_wall))
+        return float(max(*scores, self._score(in_a_street).max(), self._score(beside_a_wall).max()))
 
     def _scores(self, azimuth_deg: Floats) -> Any:
         """Return the scores of some sets of azimuths, which are [hypothesis, sector]."""
@@ -102,7 +111,10 @@ class _Site:
         return self._score(gain)
 
     def _best(self, kind: str, azimuth_deg: Floats) -> _Hypothesis:
-        """Return the best of some sets of azimuths. It has to beat the table, and any antenna that is slightly off."""
+        """Return the best of some sets of azimuths. 
+
+        It has to beat the table, and any antenna that is slightly off.
+        """
         scores = self._scores(azimuth_deg)
         is_slight = np.nanmax(abs(wrapped(azimuth_deg - self.listed_deg)), axis=1) < LEAST_TURN_DEG
         best, slight = (int(np.where(rows, scores, -np.inf).argmax()) for rows in (~is_slight, is_slight))
@@ -156,7 +168,7 @@ def _verdict(site: _Site, hypotheses: list[_Hypothesis], clutter: float) -> _Hyp
 
     def surplus(item: _Hypothesis) -> float:
         is_far = item.kind == "wrong_azimuth" and np.nanmax(abs(item.azimuth_deg - site.listed_deg)) > RARE_TURN_DEG
-        return item.evidence - EVIDENCE[item.kind] * (1 + CLUTTER_WEIGHT * clutter + 0.5 * is_far)
+        return item.evidence - EVIDENCE[item.kind] * (1 + CLUTTER_WEIGHT * clutter + 0.5 * is_far + site.lacks_settings)
 
     best = max(hypotheses, key=surplus)
     return best if surplus(best) >= 0 else None

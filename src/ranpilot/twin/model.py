@@ -22,7 +22,7 @@ from ranpilot.twin.service import Ensemble, follow
 from ranpilot.twin.subscribers import INDOOR_SHARE, USUAL_USERS, WALL_LOSS_DB, draw_subscribers, usual_load
 from ranpilot.twin.support import obstacle
 
-SEARCH_DRAWS, EVALUATION_DRAWS = 6, 16
+SEARCH_DRAWS, EVALUATION_DRAWS = 12, 16
 
 
 class Twin:

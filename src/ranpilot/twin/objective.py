@@ -13,6 +13,8 @@ ROUTE_WEIGHT, SHORTFALL_WEIGHT, KPI_WEIGHT = 0.5, 0.15, 0.08
 """The worth of 1% on the route's mean, of 1% of its samples' shortfall, and of a point on a KPI. Subscribers' 1% is 1."""
 LOST_SERVICE_WEIGHT = 1.5
 """A subscriber who loses service costs this much more than the lost rate, and is not made up for by one who gains it."""
+MAX_LOST_SERVICE = 0.05
+"""No change may take service from more than this share of an average cell's subscribers."""
 KPI_SOFTNESS_DB = 1.5
 
 

@@ -10,7 +10,7 @@ from ranpilot.arrays import median
 from ranpilot.twin.limits import Limits
 from ranpilot.twin.model import Twin
 from ranpilot.twin.moves import Equipment, Move, applied
-from ranpilot.twin.objective import Objective
+from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
 from ranpilot.twin.predict import BeforeAndAfter, Predictor, percent
 from ranpilot.twin.problems import ListedProblem
 from ranpilot.twin.records import Plan
@@ -23,8 +23,6 @@ Prediction = tuple[Plan, BeforeAndAfter | None]
 OFF_DB = 120.0
 HEALTHY_CHANGES, HEALTHY_PRICE = 2, 4.0
 """A network with no problem gets at most this many changes, and each must gain this many times more."""
-MAX_LOST_SERVICE = 0.05
-"""No change may take service from more than this share of an average cell's subscribers."""
 MAX_MOBILE_CELLS, ODD_OFFSET_DB = 8, 3.0
 
 

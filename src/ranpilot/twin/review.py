@@ -11,7 +11,7 @@ from ranpilot.radio.geometry import wrapped
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.model import Twin
 from ranpilot.twin.moves import Equipment, Move, applied
-from ranpilot.twin.objective import Objective
+from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
 from ranpilot.twin.places import SAME_PLACE_M
 from ranpilot.twin.predict import Predictor, percent
 from ranpilot.twin.records import ReviewedChange
@@ -20,7 +20,7 @@ from ranpilot.twin.search import price
 
 MIN_SAMPLES, MATTERS_WITHIN_DB = 10, 6.0
 WORTH_REVERTING = 0.35
-"""A change is reverted if that gains this share of what a new change must gain."""
+"""A change is reverted if that gains this share of what a new change must gain, or if it takes away service."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,9 @@ def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: Ob
     # The worst change goes first, since another may only look bad beside it.
     for move in sorted(moves, key=gain_of_reverting, reverse=True):
         back = ensemble.serve(applied(now.settings, [move]), now)
-        is_bad = (objective(back) - objective(now)).mean() > WORTH_REVERTING * twin.cell_share * price(move)
         gains, today = predictor.gains(back, now), float(getattr(cells, move.parameter)[move.cell])
+        is_bad = (objective(back) - objective(now)).mean() > WORTH_REVERTING * twin.cell_share * price(move)
+        is_bad |= gains.no_service.mean() > MAX_LOST_SERVICE * twin.cell_share
         why = f"With both drives as evidence, it changes subscribers' throughput by {percent(gains.subscribers):+.1f}% and the route's by {percent(gains.route):+.1f}%."
         if (lost := 100 * gains.no_service.mean()) >= 0.1:
             why += f" It takes service from {lost:.1f}% of subscribers."

@@ -18,7 +18,7 @@ MOVING_SHARE = 0.5
 """This share of the subscribers on the route depend on handovers as the drive does. The others use the best cell."""
 ON_THE_ROUTE, STREET_M = 0.4, 40.0
 """This share of the subscribers are along the route, evenly over its squares of this size."""
-WEAK_SHARES, LIKE_THE_ROUTE = (0.02, 0.06, 0.15, 0.3), 1.5
+WEAK_SHARES, LIKE_THE_ROUTE = (0.02, 0.06, 0.15, 0.3), 2.0
 """The route's weakest shares, and the power to which the area's surplus of such weak places is weighted down."""
 HOT_SPOT_M, HOT_SPOT_SPREAD = 150.0, 0.5
 USUAL_USERS = 10.0
