@@ -11,9 +11,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from large_networks import write_network
 from measure import Measured, prefect_server, python, ranpilot, released, scratch
-
-from ranpilot.twin.example import Town
 
 
 @dataclass(frozen=True)
@@ -62,12 +61,9 @@ def write_inputs(wanted: str) -> None:
     for count in (8, 100, 500, 2000, 5000):
         if f" {count}.json" in wanted:
             ranpilot("troubleshoot", "simulate", "--count", count, "--seed", count, "--out", f"{count}.json")
-    small, town = Town(seed=31, side=4), Town(seed=32, side=9)
-    small.write(Path("drive"))
-    (town.write(Path("drives")) / "drive.csv").unlink()
-    for number in range(40):
-        town.drive(run=number)[:3600].to_csv(f"drives/{number}.csv", index=False)
-    Path("changes.csv").write_text(f"cell,parameter,step\n{small.cells.index[0]},tilt_deg,2\n")
+    write_network(Path("drive"), copies=1, drives=1)
+    write_network(Path("drives"), copies=8, drives=40, passes=3)
+    Path("changes.csv").write_text("cell,parameter,step\n0x1001_1,tilt_deg,2\n")
 
 
 def afresh(*arguments: str, site: Path | None = None, env: dict[str, str] | None = None) -> Measured:

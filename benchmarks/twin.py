@@ -1,36 +1,22 @@
-"""Planning on simulated towns of two sizes, and how fast the report of 100 one-hour drives opens."""
+"""The time to plan one city and ten, and how fast the report of 100 one-hour drives opens."""
 
-import json
 import shutil
 import time
 from pathlib import Path
 
+from large_networks import write_network
 from measure import ranpilot, scratch
 from playwright.sync_api import sync_playwright
 
-from ranpilot.twin.example import Town
 
-
-def plan(side: int) -> float:
-    town = Town(seed=side, side=side)
-    run = ranpilot("diagnose", town.write(Path(f"town-{side}")), "--out", f"plan-{side}")
-    found = json.loads(Path(f"plan-{side}/plan.json").read_text())
-    before, after = (
-        town.drive(changes)["throughput_mbps"]
-        for changes in ([], [(item["cell"], item["parameter"], item["proposed"]) for item in found["changes"]])
-    )
-    true_pct = 100 * (after.mean() / before.mean() - 1)
-    print(
-        f"{len(town.cells)} cells, {len(before)} samples: {run}; {found['predicted_gain_pct']}%, truly {true_pct:.1f}%"
-    )
+def plan(copies: int) -> float:
+    run = ranpilot("diagnose", write_network(Path(f"cities-{copies}"), copies, copies), "--out", f"plan-{copies}")
+    print(f"{30 * copies} cells and {1200 * copies} samples: {run}")
     return run.seconds
 
 
 def open_a_large_report() -> None:
-    town, folder = Town(seed=2, side=9), Path("drives")
-    (town.write(folder) / "drive.csv").unlink()
-    for number in range(100):
-        town.drive(run=number)[10 * number :][:3600].to_csv(folder / f"{number}.csv", index=False)
+    folder = write_network(Path("drives"), copies=10, drives=100, passes=3)
     run, report = ranpilot("diagnose", folder, "--out", "large"), Path("large/report.html").absolute()
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -43,7 +29,7 @@ def open_a_large_report() -> None:
 
 def main() -> None:
     with scratch():
-        small, large = plan(4), plan(13)
+        small, large = plan(1), plan(10)
         print(f"ratio {large / small:.1f}")
         open_a_large_report()
 

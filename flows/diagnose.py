@@ -28,6 +28,7 @@ def diagnose(
     settings: DiagnosisSettings | None = None,
     storage: str | None = None,
     cluster: str | None = None,
+    samples: bool = False,
 ) -> str:
     """Find each drive's problems, name their causes and propose changes. Returns the report's folder.
 
@@ -40,9 +41,10 @@ def diagnose(
         mr: Measurement reports.
         columns: A YAML file that maps your headers to known ones.
         before: Earlier drives on the same roads.
-        settings: Thresholds, and limits on a change.
+        settings: Thresholds, limits on a change, and the sites (`without`) or `crowds` to plan for.
         storage: The name of a Storage block, under whose root relative paths lie.
         cluster: The name of a Dask Cluster block, or a scheduler's address; by default a local cluster.
+        samples: Whether to write the cleaned samples as samples.csv too.
     """
     workspace = open_workspace(storage, None)
     tables: dict[TableKind, str | None] = {"cells": cells, "signaling": signaling, "traffic": traffic, "mr": mr}
@@ -53,4 +55,4 @@ def diagnose(
         workers = LocalWorkers.for_chunks("ranpilot.tasks.diagnosis", 1 + len(job.sources) // DIAGNOSIS_CHUNK)
         compute.plan(workers, "ranpilot.diagnosis", "ranpilot.drivetest", "ranpilot.radio", "ranpilot.twin")
         results = diagnose_drives(compute, Sealed(job), read_here=on_this_disk and not compute.is_local)
-    return finish_diagnosis(folder, Sealed(job), results)
+    return finish_diagnosis(folder, Sealed(job), results, samples)

@@ -3,9 +3,9 @@
 from prefect import task
 
 from ranpilot.diagnosis.batch import diagnose_all, require_all_read
+from ranpilot.diagnosis.conclusion import conclude
 from ranpilot.diagnosis.diagnosed import Result
 from ranpilot.diagnosis.job import DiagnosisJob
-from ranpilot.diagnosis.conclusion import conclude
 from ranpilot.report.diagnosis.contents import Contents
 from ranpilot.report.diagnosis.files import write_diagnosis
 from ranpilot.report.diagnosis.tables import audit_lines, change_table, drive_table
@@ -39,11 +39,18 @@ def diagnose_drives(compute: Compute, job: Sealed[DiagnosisJob], read_here: bool
 
 
 @task(name="write report", **UNSTORED)
-def finish_diagnosis(folder: Location, job: Sealed[DiagnosisJob], results: Sealed[list[Result]]) -> str:
-    """Every drive that could be read is reported first; then the flow fails if any could not."""
-    contents = Contents(conclude(results.value, job.value.settings, one_network=job.value.is_one_network))
-    report, diagnoses, plan = write_diagnosis(folder, contents)[-1], contents.conclusion.diagnoses, contents.conclusion.plan
-    post("diagnosis-drives", "Drives", drive_table(diagnoses), f"Report: {report}")
+def finish_diagnosis(folder: Location, job: Sealed[DiagnosisJob], results: Sealed[list[Result]], samples: bool) -> str:
+    """Write the report of every drive that could be read, and then fail if any could not."""
+    contents = Contents(
+        conclude(results.value, job.value.settings, one_network=job.value.is_one_network), job.value.name
+    )
+    report, diagnoses, plan = (
+        write_diagnosis(folder, contents, with_samples=samples)[-1],
+        contents.conclusion.diagnoses,
+        contents.conclusion.plan,
+    )
+    lines = (f"{title}: {text}" for title, text in contents.summary.items())
+    post("diagnosis-drives", "Drives", *lines, drive_table(contents.worst_first), f"Report: {report}")
     post("diagnosis-changes", "Changes", *audit_lines(plan), plan.summary, change_table(contents.changes))
     require_all_read(diagnoses)
     return str(folder)

@@ -41,7 +41,7 @@ def diagnose_arrival(name: str, source: Sealed[DriveSource], folder: Location, t
         results = list(diagnose_all([source.value], settings))
     except InputError as error:
         raise FaultyFileError(str(error)) from None
-    write_diagnosis(folder, Contents(conclude(results, settings)))
+    write_diagnosis(folder, Contents(conclude(results, settings), source.value.name))
     for item in (result.diagnosis for result in results):
         post(
             f"inbox-findings-{item.drive}",

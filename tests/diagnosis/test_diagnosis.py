@@ -4,8 +4,8 @@ import json
 
 from ranpilot.diagnosis.diagnose import diagnose
 from ranpilot.diagnosis.settings import DiagnosisSettings
+from ranpilot.drivetest.change_rows import SETTINGS
 from ranpilot.troubleshoot.scenarios import parse_scenarios
-from ranpilot.twin.route import SETTINGS
 from support.commands import ROOT, ranpilot, ranpilot_json
 from support.drives import small_tables, write_drive
 from support.scenarios import simulated

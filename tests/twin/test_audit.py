@@ -1,37 +1,35 @@
-"""Faults that the cell table does not know of, in the project's own simulated town."""
+"""Faults that the cell table does not know of, in ray-traced cities."""
 
 import pandas as pd
 import pytest
 
 import ranpilot
-from ranpilot.twin.example import Town
+from support.cities import network_of, write
 
 
 def findings(found):
     return list(zip(found.audit.finding, found.audit.cells, strict=True))
 
 
-@pytest.mark.parametrize(
-    ("errors", "expected"),
-    [
-        ({"1006_1": 120, "1006_2": -120}, ("crossed_feeders", "1006_1 1006_2")),
-        ({"1006_1": 120, "1006_2": 120, "1006_3": 120}, ("crossed_feeders", "1006_1 1006_2 1006_3")),
-        ({"1006_3": -60}, ("wrong_azimuth", "1006_3")),
-    ],
-)
-def test_a_wiring_fault_is_found_and_not_tuned_around(tmp_path, errors, expected):
-    town = Town(seed=5)
-    town.azimuth_error_deg.update(pd.Series(errors, dtype=float))
-    found = ranpilot.diagnose(town.write(tmp_path))
-    assert findings(found) == [expected]
-    assert set(found.changes.parameter[found.changes.cell.str.startswith("1006", na=False)]) == {"site_check"}
+@pytest.mark.parametrize("kind", ["crossed_feeders", "wrong_azimuth"])
+def test_a_wiring_fault_is_found_and_not_tuned_around(tmp_path, kind):
+    (fault,) = ranpilot.drive_city("munich-sparse", seed=5, faults=[kind], poor_share=0, out=tmp_path).faults
+    found = ranpilot.diagnose(tmp_path)
+    assert findings(found) == [(kind, " ".join(sorted(fault.cells)))]
+    on_the_site = found.changes[found.changes.cell.str.startswith(fault.cells[0][:4], na=False)]
+    assert ("site_check" in set(on_the_site.parameter), on_the_site.gain_pct.isna().all()) == (True, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reflections_in_narrow_streets_send_nobody_up_a_tower(tmp_path, seed):
+    assert ranpilot.diagnose(write(network_of("munich-streets", seed=seed), tmp_path), max_changes=0).plan.audit == []
 
 
 def test_a_misplaced_site_and_an_unlisted_cell(tmp_path):
-    cells = pd.read_csv(Town(seed=5).write(tmp_path) / "cells.csv", index_col="name")
-    cells.loc[["1006_1", "1006_2", "1006_3"], "latitude"] += 0.005
-    cells.drop("1011_2").to_csv(tmp_path / "cells.csv")
+    cells = pd.read_csv(write(network_of("munich-sparse", seed=5), tmp_path) / "cells.csv", index_col="name")
+    cells.loc[["1002_1", "1002_2", "1002_3"], "latitude"] += 0.005
+    cells.drop("1004_2").to_csv(tmp_path / "cells.csv")
     assert findings(ranpilot.diagnose(tmp_path)) == [
-        ("misplaced_site", "1006_1 1006_2 1006_3"),
-        ("unlisted_cell", "PCI 31 on 633334"),
+        ("misplaced_site", "1002_1 1002_2 1002_3"),
+        ("unlisted_cell", f"PCI {cells.pci['1004_2']} on {cells.arfcn['1004_2']}"),
     ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from ranpilot.cli.common import Json, assignments
+from ranpilot.cli.common import Json, assignments, numbers
 from ranpilot.cli.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -14,10 +14,15 @@ if TYPE_CHECKING:
     from ranpilot.drivetest.readers.columns import TableKind
 
 MAX_DRIVES_IN_FULL, MAX_ROWS = 3, 20
+IN_THE_TERMINAL = ("Result", "What changed", "Worst")
 Cells = Annotated[str | None, Option(help="The cell table.")]
 Columns = Annotated[str | None, Option(help="A YAML file that maps your headers to known ones.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A threshold or limit; repeatable.")]
 StreetMap = Annotated[bool, Option("--street-map", help="Draw streets, which tells a tile server where you drove.")]
+Traffic = Annotated[str | None, Option(help="Hourly cell counters.")]
+Without = Annotated[list[str] | None, Option(metavar="SITE", help="A site or cell that will be off; repeatable.")]
+CROWD = "LON,LAT,RADIUS_M,USERS"
+Crowd = Annotated[str | None, Option(metavar=CROWD, help="An event, with the connected users that it adds.")]
 Out = Annotated[str | None, Option(help="The report's folder.", show_default="a new one; none with --json")]
 
 
@@ -25,7 +30,7 @@ def diagnose(
     drive: Annotated[str, Argument(help="A log, a folder or zip archive of them, or a Track A scenario file.")],
     cells: Cells = None,
     signaling: Annotated[str | None, Option("--signaling", "--signalling", help="The event log.")] = None,
-    traffic: Annotated[str | None, Option(help="Hourly cell counters.")] = None,
+    traffic: Traffic = None,
     mr: Annotated[str | None, Option(help="Measurement reports.")] = None,
     columns: Columns = None,
     threshold: Annotated[
@@ -36,6 +41,9 @@ def diagnose(
         Literal["field", "telelogs"], Option(help="telelogs uses that benchmark's definitions of its causes.")
     ] = "field",
     max_changes: Annotated[int | None, Option(help="The most that the plan may have.", show_default="8")] = None,
+    without: Without = None,
+    crowd: Crowd = None,
+    samples: Annotated[bool, Option("--samples", help="Also write the cleaned samples as samples.csv.")] = False,
     explain: Annotated[
         bool, Option("--explain", help="Show how each file, column and unit is understood, and write columns.yaml.")
     ] = False,
@@ -65,13 +73,17 @@ def diagnose(
         before=before,
         profile=profile,
         max_changes=max_changes,
+        without=without or (),
+        crowd=numbers(crowd, "--crowd", CROWD) if crowd else None,
+        samples=samples,
         street_map=street_map,
         settings=assignments(set_, "--set"),
         out=folder,
     )
     terminal.data([diagnosis.plain() for diagnosis in found.diagnoses])
     if not as_json:
-        _show(terminal, found.diagnoses)
+        _show(terminal, found.contents.worst_first)
+        terminal.say(*(f"{title}: {text}" for title, text in found.summary.items() if title in IN_THE_TERMINAL))
     _finish(terminal, found)
 
 
@@ -79,7 +91,11 @@ def whatif(
     drive: Annotated[str, Argument(help="A log, or a folder or zip archive of them, at today's settings.")],
     changes: Annotated[str, Option(help="Your list, in the form of changes.csv.")],
     cells: Cells = None,
+    traffic: Traffic = None,
     columns: Columns = None,
+    before: Annotated[str | None, Option(help="Drives under earlier settings, as further evidence.")] = None,
+    without: Without = None,
+    crowd: Crowd = None,
     street_map: StreetMap = False,
     set_: Settings = None,
     out: Out = None,
@@ -90,7 +106,19 @@ def whatif(
     from ranpilot.storage.workspace import fresh_folder
 
     folder, settings = out or (None if as_json else fresh_folder("diagnosis", "whatif")), assignments(set_, "--set")
-    found = predict(drive, changes, cells=cells, columns=columns, street_map=street_map, settings=settings, out=folder)
+    found = predict(
+        drive,
+        changes,
+        cells=cells,
+        traffic=traffic,
+        columns=columns,
+        before=before,
+        without=without or (),
+        crowd=numbers(crowd, "--crowd", CROWD) if crowd else None,
+        street_map=street_map,
+        settings=settings,
+        out=folder,
+    )
     terminal = Terminal(as_json)
     terminal.data(found.plan.plain())
     _finish(terminal, found)
@@ -119,12 +147,12 @@ def _finish(terminal: Terminal, found: "DiagnosisView") -> None:
     from ranpilot.diagnosis.batch import require_all_read
     from ranpilot.report.diagnosis import tables
 
-    questions = dict.fromkeys(text for item in found.diagnoses for text in item.questions)
-    terminal.say(*(f"Question: {text}" for text in questions))
-    terminal.say(*tables.audit_lines(found.plan), found.plan.summary)
+    terminal.say(*(f"Question: {text}" for text in found.contents.questions))
+    terminal.table(tables.review_table(found.plan), MAX_ROWS)
+    terminal.say(*tables.audit_lines(found.plan), *filter(None, [found.plan.situation]), found.plan.summary)
     terminal.table(tables.change_table(found.contents.changes), MAX_ROWS)
     if found.plan.by_cell:
-        terminal.say(tables.winners_and_losers(found.plan))
+        terminal.say(tables.winners_and_losers(found.plan), *filter(None, [tables.load_line(found.plan)]))
     terminal.say(*(f"Not predicted: {row}" for row in found.plan.not_predicted))
     terminal.say(*(f"Not used: {name}: {why}" for name, why in found.unused_files.items()))
     if found.files:
@@ -144,7 +172,7 @@ def _show(terminal: Terminal, diagnoses: Sequence["Diagnosis"]) -> None:
         if item.medians:
             terminal.say(tables.overview(item))
         if item.threshold_mbps:
-            terminal.say(f"Poor means under {tables.number(item.threshold_mbps)} Mbps, {item.threshold_basis}.")
+            terminal.say(tables.threshold_line(item))
         terminal.table(tables.problem_table(item), MAX_ROWS)
         if item.comparison:
             terminal.say(tables.comparison_line(item.comparison))

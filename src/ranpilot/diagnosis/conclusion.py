@@ -1,18 +1,21 @@
 """All drives' diagnoses together with the one plan for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ranpilot.arrays import median
 from ranpilot.diagnosis.diagnosed import Diagnosed, Result
-from ranpilot.diagnosis.findings import Change, Diagnosis, Problem
+from ranpilot.diagnosis.findings import Change, Diagnosis, Problem, known
+from ranpilot.diagnosis.rules.changes import collect
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.change_rows import SETTINGS, ChangeRows
 from ranpilot.errors import InputError
-from ranpilot.twin.moves import Equipment
-from ranpilot.twin.records import Plan, PredictedChange
+from ranpilot.twin.equipment import Equipment
+from ranpilot.twin.own_list import moves_of
+from ranpilot.twin.records import Plan, PredictedChange, ProblemOutlook
 from ranpilot.twin.route import Driven, Route, pool
 from ranpilot.twin.support import obstacle, unlisted_cells
 
@@ -34,6 +37,7 @@ CAUSES_OUTSIDE_THE_TWIN = (
 )
 """No antenna fixes these, so the twin does not use their throughput."""
 SAMPLES_A_PROBLEM = 30
+NEW_SITE = "add a site, as no change within the limits closes this hole"
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,9 @@ def problem_name(diagnosis: Diagnosis, problem: Problem) -> str:
 
 def as_change(item: PredictedChange) -> Change:
     """Return a planned change without its prediction."""
-    return Change(cell=item.cell, parameter=item.parameter, present=item.present, proposed=item.proposed, step=item.step)
+    return Change(
+        cell=item.cell, parameter=item.parameter, present=item.present, proposed=item.proposed, step=item.step
+    )
 
 
 def _driven(item: Diagnosed, *, is_earlier: bool = False) -> Driven:
@@ -98,11 +104,10 @@ def planner_of(results: Sequence[Diagnosed], route: Route, settings: DiagnosisSe
         ListedProblem(
             problem_name(result.diagnosis, problem),
             result.places((rows := result.rows(problem))[:: 1 + len(rows) // SAMPLES_A_PROBLEM]),
-            problem.throughput_mbps,
+            known(median(result.judged_mbps[rows]), 2) if problem.threshold_mbps else None,
             problem.threshold_mbps,
             problem.rsrp_dbm,
             problem.sinr_db,
-            problem.primary_cause == "weak_coverage",
         )
         for result, problem in _problems_of_today(results, route)
     ]
@@ -116,45 +121,57 @@ def handing_over_badly(results: Sequence[Diagnosed]) -> list[str]:
     return list(dict.fromkeys(cells))
 
 
-def _with_the_plan(result: Result, plan: Plan, outlooks: dict[str, tuple[str, bool]]) -> Result:
-    """Return a result whose problems also list the planned changes that help them, and what would be left."""
+def _with_the_plan(result: Result, plan: Plan, outlooks: Mapping[str, ProblemOutlook], lacking: str | None) -> Result:
+    """Return a result in which each problem also lists the planned changes that help it, or else what it needs."""
     problems = []
     for problem in result.diagnosis.problems:
         name, first = problem_name(result.diagnosis, problem), problem.causes[0]
-        if name in outlooks:
-            why, needs_a_site = outlooks[name]
-            changes = [as_change(item) for item in plan.changes if name in item.mends or name in item.improves]
-            changes += [Change(cell=None, parameter="coverage", present=None, proposed="add a site")] * needs_a_site
-            problem = problem.replace(causes=[first.replace(changes=[*first.changes, *changes]), *problem.causes[1:]], outlook=why)
-        problems.append(problem)
+        changes = [
+            *first.changes,
+            *(as_change(item).replace(why=item.reasons[name]) for item in plan.changes if name in item.reasons),
+        ]
+        if name in outlooks and outlooks[name].needs_a_site:
+            changes.append(Change(cell=None, parameter="coverage", present=None, proposed=NEW_SITE))
+        changes = changes or [
+            collect(lacking or "a repeat drive, to see which problems remain for the next round of changes")
+        ]
+        causes = [first.replace(changes=changes), *problem.causes[1:]]
+        problems.append(problem.replace(causes=causes, outlook=outlooks[name].why if name in outlooks else None))
     return replace(result, diagnosis=result.diagnosis.replace(problems=problems))
 
 
-def cannot_predict(needs: str, route: Route | None = None) -> Plan:
+def cannot_predict(needs: str) -> Plan:
     """Return the plan that says what a prediction needs."""
     summary = f"No change to a tilt, azimuth, power or A3 offset can be predicted: that needs {needs}."
-    return Plan(verdict="cannot predict", summary=summary, audit=list(unlisted_cells(route)) if route else [])
+    return Plan(verdict="cannot predict", summary=summary)
 
 
 def conclude(
-    results: Sequence[Result], settings: DiagnosisSettings, own_list: ChangeRows | None = None, *, one_network: bool = True
+    results: Sequence[Result],
+    settings: DiagnosisSettings,
+    own_list: ChangeRows | None = None,
+    *,
+    one_network: bool = True,
 ) -> Conclusion:
     """Return the results with the prediction for the engineer's own list, or else with the planner's plan."""
     read, is_whatif = [result for result in results if isinstance(result, Diagnosed)], own_list is not None
     route = route_of(read) if one_network else None
     needs = "a cell table" if one_network else "drives through one network, which scenarios are not"
-    if route is None:
-        if is_whatif or settings.without or settings.crowds:
-            raise InputError(f"{'whatif' if is_whatif else 'planning for an outage or a crowd'} needs {needs}; give one with --cells")
-        return Conclusion(list(results), settings, cannot_predict(needs))
-    listed = own_list or ChangeRows([], [])
-    moves = Equipment(route, settings).of_rows(listed.rows)
+    if route is None and (is_whatif or settings.without or settings.crowds):
+        asked = "whatif" if is_whatif else "planning for an outage or a crowd"
+        raise InputError(f"{asked} needs {needs}; give one with --cells")
+    lacking, listed = obstacle(route) if route else needs, own_list or ChangeRows([], [])
+    moves = moves_of(Equipment(route, settings), listed.rows) if route else []
+    plan, picture = cannot_predict(lacking or ""), None
+    if route and not lacking:
+        planner, is_healthy = planner_of(read, route, settings), not any(_problems_of_today(read, route))
+        plan, picture = (
+            planner.predict(moves) if is_whatif else planner.plan(handing_over_badly(read), is_healthy=is_healthy)
+        )
     others = [*(row.describe() for row in listed.rows if row.parameter not in SETTINGS), *listed.unread]
-    if lacking := obstacle(route):
-        return Conclusion(list(results), settings, cannot_predict(lacking, route).replace(not_predicted=others), is_whatif=is_whatif)
-    planner, is_healthy = planner_of(read, route, settings), not any(_problems_of_today(read, route))
-    plan, picture = planner.predict(moves) if is_whatif else planner.plan(handing_over_badly(read), is_healthy=is_healthy)
-    plan = plan.replace(audit=[*plan.audit, *unlisted_cells(route)], not_predicted=others)
-    # An engineer's list is a question, so its changes are not added to what each problem says to do.
-    outlooks = {} if is_whatif else {item.problem: (item.why, item.needs_a_site) for item in plan.problems}
-    return Conclusion([_with_the_plan(item, plan, outlooks) for item in results], settings, plan, picture, is_whatif)
+    plan = plan.replace(audit=[*plan.audit, *(unlisted_cells(route) if route else ())], not_predicted=others)
+    # An engineer's list is only a question, so its changes are not added to what each problem says to do.
+    if one_network and not is_whatif:
+        outlooks = {item.problem: item for item in plan.problems}
+        results = [_with_the_plan(item, plan, outlooks, lacking) for item in results]
+    return Conclusion(list(results), settings, plan, picture, is_whatif)

@@ -24,6 +24,8 @@ class Change(Record):
     proposed: float | str | None
     step: float | None = None
     """Proposed minus present. It is given even where the present value is unknown."""
+    why: str | None = None
+    """How a planned change helps the problem under which it is listed."""
 
     def describe(self) -> str:
         if self.proposed is None:
@@ -93,9 +95,13 @@ class Revisit(Record):
     mbps: float | None
     earlier_rsrp_dbm: float | None = None
     rsrp_dbm: float | None = None
+    longitude: float | None = None
+    latitude: float | None = None
 
 
-class Comparison(Record):
+class RepeatComparison(Record):
+    """A repeat drive against the earlier one."""
+
     earlier_drive: str
     shared_road_pct: float
     """Of this drive's samples."""
@@ -140,7 +146,9 @@ class Diagnosis(Record):
     questions: list[str] = Field(default_factory=list)
     """What the files leave ambiguous. Nothing that depends on an answer was used."""
     problems: list[Problem] = Field(default_factory=list)
-    comparison: Comparison | None = None
+    comparison: RepeatComparison | None = None
+    not_compared: str | None = None
+    """Why there is no comparison although earlier drives were given."""
     error: str | None = None
     """Why the drive could not be read."""
 

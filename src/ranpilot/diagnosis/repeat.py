@@ -11,13 +11,14 @@ from scipy.spatial import KDTree
 
 from ranpilot.arrays import Floats, Indices, median, quantile
 from ranpilot.diagnosis.diagnosed import KPIS, Diagnosed
-from ranpilot.diagnosis.findings import Comparison, Problem, Revisit, known
+from ranpilot.diagnosis.findings import Problem, RepeatComparison, Revisit, known
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.errors import InputError
 from ranpilot.radio.geometry import offsets_m
 
-THROUGHPUT = KPIS[0]
-LEAST_NOISE_DB = {THROUGHPUT: 0.7, "rsrp_dbm": 2.4, "sinr_db": 2.4}
+THROUGHPUT, UPLINK = KPIS[0], "uplink_mbps"
+COMPARED = (*KPIS, UPLINK)
+LEAST_NOISE_DB = {THROUGHPUT: 0.7, UPLINK: 0.7, "rsrp_dbm": 2.4, "sinr_db": 2.4}
 """Between two passes of one place. Throughput is compared in decibels too, since it swings by factors."""
 LEAST_MBPS = 0.05
 DEVIATIONS = 3.5
@@ -37,8 +38,10 @@ class _Track:
         if not rows.size or np.isnan(origin[0]):
             raise InputError(f"{drive.diagnosis.drive}: --before needs longitude and latitude in both drives")
         self.drive, self._origin = drive, origin
-        self.kpis = {name: drive.measure(name)[rows] for name in KPIS}
-        self.in_db = self.kpis | {THROUGHPUT: 10 * np.log10(np.maximum(self.kpis[THROUGHPUT], LEAST_MBPS))}
+        self.kpis = {name: drive.measure(name)[rows] for name in COMPARED}
+        self.in_db = self.kpis | {
+            name: 10 * np.log10(np.maximum(self.kpis[name], LEAST_MBPS)) for name in (THROUGHPUT, UPLINK)
+        }
         self.points = self._on_the_plane(drive.places(rows))
         self.tree, ranks = KDTree(self.points), np.zeros(len(drive.test.drive), dtype=int)
         for problem in drive.diagnosis.problems:
@@ -78,7 +81,7 @@ class _Pair:
     settings: DiagnosisSettings
 
     def __post_init__(self) -> None:
-        self.pairs = {name: self.new.paired(self.old, name, self.settings.same_road_m) for name in KPIS}
+        self.pairs = {name: self.new.paired(self.old, name, self.settings.same_road_m) for name in COMPARED}
         self.noise_db = {}
         for name, (new, old) in self.pairs.items():
             is_calm = (self.new.problem_rank[new] == 0) & (self.old.problem_rank[old] == 0)
@@ -118,7 +121,10 @@ class _Pair:
             )
         elif problem.kind == "throughput":
             is_better = is_clearly_better(THROUGHPUT)
-            is_a_problem |= typical(other, other.kpis[THROUGHPUT]) < (other.drive.diagnosis.threshold_mbps or 0)
+            is_a_problem |= typical(other, other.kpis[THROUGHPUT]) < (problem.threshold_mbps or 0)
+        elif problem.kind == "uplink":
+            is_better = is_clearly_better(UPLINK)
+            is_a_problem |= typical(other, other.kpis[UPLINK]) < (problem.threshold_mbps or 0)
         else:
             is_better = problem.primary_cause != "weak_coverage" and is_clearly_better("sinr_db")
         if is_a_problem or (rank and not is_better):
@@ -128,8 +134,12 @@ class _Pair:
         else:
             status = "not driven" if is_earlier and not is_driven else "inconclusive"
         found: dict[str, object] = {"status": status, "cause": problem.primary_cause}
+        found |= {"longitude": problem.longitude, "latitude": problem.latitude}
         for track, prefix in ((self.old, "earlier_"), (self.new, "")):
-            values = {"mbps": track.kpis[THROUGHPUT], "rsrp_dbm": track.kpis["rsrp_dbm"]}
+            values = {
+                "mbps": track.kpis[UPLINK if problem.kind == "uplink" else THROUGHPUT],
+                "rsrp_dbm": track.kpis["rsrp_dbm"],
+            }
             found |= {prefix + name: known(typical(track, column)) for name, column in values.items()}
             found[f"{prefix}problem"] = problem.rank if track is poor else rank
         return Revisit.model_validate(found)
@@ -152,7 +162,7 @@ class _Pair:
         return {"gain_pct": round(100 * (after.sum() / before.sum() - 1), 1), "interval_pct": (low, high)}
 
 
-def compare_drives(now: Diagnosed, earlier: Diagnosed, settings: DiagnosisSettings) -> Comparison:
+def compare_drives(now: Diagnosed, earlier: Diagnosed, settings: DiagnosisSettings) -> RepeatComparison:
     origin, radius_m = (median(now.test.drive.longitude), median(now.test.drive.latitude)), settings.same_road_m
     new, old = _Track(now, origin), _Track(earlier, origin)
     was_shared, is_shared = (other.tree.query(own.points)[0] <= radius_m for own, other in ((old, new), (new, old)))
@@ -168,7 +178,7 @@ def compare_drives(now: Diagnosed, earlier: Diagnosed, settings: DiagnosisSettin
     medians = {
         name: [known(median(old.kpis[name][was_shared])), known(median(new.kpis[name][is_shared]))] for name in KPIS
     }
-    return Comparison(
+    return RepeatComparison(
         earlier_drive=earlier.diagnosis.drive,
         shared_road_pct=round(100 * float(is_shared.mean()), 1),
         medians=medians,

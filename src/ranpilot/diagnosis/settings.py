@@ -41,7 +41,10 @@ class DiagnosisSettings(Limits):
     dead_s: float = Field(default=30, gt=0)
     """A connection that stays under `dead_mbps` for this long on a usable signal is dead."""
     rsrq_target_db: float = Field(default=-17, ge=-43, le=0)
-    """With `rsrp_target_dbm` and `sinr_target_db`, the targets where throughput is not judged. RSRQ counts only with no SINR."""
+    """With `rsrp_target_dbm` and `sinr_target_db`, the targets where throughput is not judged.
+
+    RSRQ counts only with no SINR.
+    """
 
     geometry_suffices: bool = False
     """Whether distance, tilt, speed and PCI are causes by definition, with no sign that the signal suffered."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 METRES_PER_DEGREE = 111_195.0
+SQUARES_A_COLUMN = 1 << 26
 UE_HEIGHT_M = 1.5
 
 
@@ -35,3 +36,13 @@ def bearing_deg(east_m: Any, north_m: Any) -> Any:
 def depression_deg(height_m: Any, ground_distance_m: Any) -> Any:
     """The downtilt that would aim an antenna at a handset."""
     return np.degrees(np.arctan2(height_m - UE_HEIGHT_M, ground_distance_m))
+
+
+def squares(longitude: Any, latitude: Any, side_m: float) -> Any:
+    """Return a number for each point's square of ground.
+
+    The next square to the north has one more, and the next to the east `SQUARES_A_COLUMN` more.
+    """
+    north = np.floor((latitude + 90) * METRES_PER_DEGREE / side_m)
+    metres_a_degree = METRES_PER_DEGREE * np.cos(np.radians(np.round(latitude)))
+    return np.floor((longitude + 180) * metres_a_degree / side_m) * SQUARES_A_COLUMN + north

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
+WIDEST_COLUMN, PAGE_WIDTH, LINE_POINTS = 50, 200, 15
+"""The first two are in characters."""
 
 
 def text_encoding(content: bytes) -> str:
@@ -45,24 +48,39 @@ def frame_csv(frame: "pd.DataFrame") -> bytes:
     return to_csv(list(frame.columns), _rows(frame))
 
 
+def _column_widths(frame: "pd.DataFrame") -> list[int]:
+    widest, widths = WIDEST_COLUMN * (2 if len(frame.columns) <= 2 else 1), []
+    for name, values in frame.head(200).items():
+        lengths = [*(len(word) + 3 for word in str(name).split()), *(len(str(value)) for value in values.dropna())]
+        widths.append(min(max(lengths) + 2, widest))
+    return widths
+
+
 def to_workbook(sheets: Mapping[str, "pd.DataFrame"]) -> bytes:
-    """Return tables as an Excel workbook, in which no text becomes a formula or a link."""
+    """Return tables as an Excel workbook, in which text wraps and never becomes a formula or a link."""
     import xlsxwriter
 
     buffer, options = io.BytesIO(), {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with xlsxwriter.Workbook(buffer, options) as workbook:
-        bold = workbook.add_format({"bold": True, "bottom": 1})
+        style = {"text_wrap": True, "valign": "top", "align": "left", "bottom": 1, "border_color": "#DDE2E8"}
+        head, body = workbook.add_format(style | {"bold": True, "bg_color": "#F3F5F8"}), workbook.add_format(style)
         for title, frame in sheets.items():
-            sheet = workbook.add_worksheet(title)
-            sheet.add_write_handler(
-                str, xlsxwriter.worksheet.Worksheet.write_string
-            )  # Otherwise {=1+1} would be a formula.
-            sheet.write_row(0, 0, frame.columns, bold)
-            for number, row in enumerate(_rows(frame), 1):
-                sheet.write_row(number, 0, row)
+            sheet, widths = workbook.add_worksheet(title), _column_widths(frame)
+            sheet.add_write_handler(str, xlsxwriter.worksheet.Worksheet.write_string)  # Or {=1+1} would be a formula.
+            for number, row in enumerate([list(frame.columns), *_rows(frame)]):
+                sheet.write_row(number, 0, row, body if number else head)
+                # Not every spreadsheet program fits a row's height to its wrapped text.
+                long = ((text, width) for text, width in zip(row, widths, strict=True) if len(str(text)) > width - 2)
+                if (
+                    lines := max((len(textwrap.wrap(str(text)[:2000], width - 2)) for text, width in long), default=1)
+                ) > 1:
+                    sheet.set_row(number, min(LINE_POINTS * lines, 400))
+            for number, width in enumerate(widths):
+                sheet.set_column(number, number, width)
             sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, len(frame), len(frame.columns) - 1)
-            for number, name in enumerate(frame):
-                longest = max([len(str(name)) + 3, *(len(str(value)) for value in frame[name].head(50))])
-                sheet.set_column(number, number, min(longest + 1, 60))
+            sheet.repeat_rows(0)
+            sheet.set_landscape()
+            sheet.fit_to_pages(1 + sum(widths) // PAGE_WIDTH, 0)
+            if len(widths) > 2:
+                sheet.autofilter(0, 0, len(frame), len(widths) - 1)
     return buffer.getvalue()

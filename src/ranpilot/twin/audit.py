@@ -1,8 +1,8 @@
 """Where the drive contradicts the cell table.
 
-For each site, hypotheses about its wiring are compared with the table by their likelihood. Reflections are part of every
-hypothesis: a weak signal may have left in any direction, and each site has its own amount of scattering. So a finding
-rests on the strong, direct links.
+For each site, hypotheses about its wiring are compared with the table by their likelihood. Reflections are part of
+every hypothesis: a weak signal may have left in any direction, and each site has its own amount of scattering. So a
+finding rests on the strong, direct links.
 """
 
 import itertools
@@ -35,7 +35,9 @@ SHIFTS_M = (250, 600, 1500)
 EVIDENCE = {"crossed_feeders": 7.0, "wrong_azimuth": 6.0, "misplaced_site": 16.0}
 """The minimum log-likelihood ratio for reporting a fault."""
 CLEAR_EVIDENCE, CLUTTER_WEIGHT, MIN_SITES = -3.0, 0.3, 3
-"""Where sound sites give more evidence than the first of these, each unit more raises the minimum by the second's share."""
+"""Where sound sites give more evidence than the first of these, each unit more raises the minimum by the
+second's share.
+"""
 RARE_TURN_DEG = 100
 """An antenna is seldom turned further than this, so such a finding needs more evidence."""
 
@@ -74,7 +76,10 @@ class _Site:
         rows, self._weight = _some_of_each_patch(links)
         links, self._antennas = links[rows], antennas
         self._candidates = Candidates(links, antennas, draw_chance(np.random.default_rng(4), (CANDIDATES, len(rows))))
-        self._at, self._aim = (places.longitude[links.place], places.latitude[links.place]), links.aim([antennas.listed])
+        self._at, self._aim = (
+            (places.longitude[links.place], places.latitude[links.place]),
+            links.aim([antennas.listed]),
+        )
         self.cells: Indices = links.cells[:, 0]
         self.listed_deg: Floats = antennas.listed.azimuth_deg[self.cells]
         own = self.cells[self.cells != NO_CELL]
@@ -88,15 +93,20 @@ class _Site:
 
     def _in_any_surroundings(self, azimuth_deg: Floats) -> float:
         """Return the best score of some azimuths with the route's scattering, a wider one, or a street canyon."""
-        aim, line = replace(self._aim, azimuth_deg=np.float32(azimuth_deg)[None, :, None, None]), self._candidates.links.line
+        aim, line = (
+            replace(self._aim, azimuth_deg=azimuth_deg.astype(np.float32)[None, :, None, None]),
+            self._candidates.links.line,
+        )
         wide = self._radio._replace(bearing_spread_deg=WIDER * self._radio.bearing_spread_deg)
         scores = [self._score(self._candidates.gain_dbm(radio, aim)) for radio in (self._radio, wide)]
         number = np.arange(CANDIDATES)[:, None]
         to_the_nearer_end = (STREETS_DEG[:, None, None] - line.bearing_deg + 90) % 180 - 90
         turn = np.where(self._candidates.is_direct | (number % 4 == 0), 0, to_the_nearer_end + 180 * (number % 4 == 1))
-        along = replace(line, bearing_deg=np.float32(line.bearing_deg + turn)[:, None, None])
+        along = replace(line, bearing_deg=(line.bearing_deg + turn).astype(np.float32)[:, None, None])
         in_a_street = self._candidates.gain_dbm(self._radio, aim, along)
-        mirrored = replace(line, bearing_deg=np.float32(2 * STREETS_DEG[:, None, None] - line.bearing_deg)[:, None, None])
+        mirrored = replace(
+            line, bearing_deg=(2 * STREETS_DEG[:, None, None] - line.bearing_deg).astype(np.float32)[:, None, None]
+        )
         off_a_wall = self._candidates.gain_dbm(self._radio, aim, mirrored) - WALL_LOSS_DB
         beside_a_wall = decibels(linear(in_a_street) + linear(off_a_wall))
         return float(max(*scores, self._score(in_a_street).max(), self._score(beside_a_wall).max()))
@@ -106,12 +116,12 @@ class _Site:
         hypothesis, sector = np.nonzero(np.nan_to_num(azimuth_deg - self.listed_deg))
         links, gain = self._candidates.links, np.repeat(self._gain[None], len(azimuth_deg), axis=0)
         aim = Aim.of(self._antennas.listed, links.cells[sector, None])
-        aim = replace(aim, azimuth_deg=np.float32(azimuth_deg)[hypothesis, sector, None, None])
+        aim = replace(aim, azimuth_deg=azimuth_deg.astype(np.float32)[hypothesis, sector, None, None])
         gain[hypothesis, 0, sector] = self._candidates.gain_dbm(self._radio, aim)
         return self._score(gain)
 
     def _best(self, kind: str, azimuth_deg: Floats) -> _Hypothesis:
-        """Return the best of some sets of azimuths. 
+        """Return the best of some sets of azimuths.
 
         It has to beat the table, and any antenna that is slightly off.
         """
@@ -150,7 +160,9 @@ class _Site:
         for row, order in zip(crossed, orders, strict=True):
             row[order] = self.listed_deg[np.roll(order, 1)]
         yield self._best("crossed_feeders", crossed)
-        yield self._best("wrong_azimuth", self.listed_deg + (np.eye(count)[aimed, None] * TURNS_DEG[:, None]).reshape(-1, count))
+        yield self._best(
+            "wrong_azimuth", self.listed_deg + (np.eye(count)[aimed, None] * TURNS_DEG[:, None]).reshape(-1, count)
+        )
         yield self._best_place()
 
 
@@ -178,7 +190,9 @@ def _finding(table: Cells, site: _Site, found: _Hypothesis) -> AuditFinding:
     differs = abs(wrapped(found.azimuth_deg - site.listed_deg)) > 0
     aims = "; ".join(
         f"{table.name[cell]} points towards about {seen % 360:.0f} degrees, not {listed:.0f}"
-        for cell, seen, listed in zip(site.cells[differs], found.azimuth_deg[differs], site.listed_deg[differs], strict=True)
+        for cell, seen, listed in zip(
+            site.cells[differs], found.azimuth_deg[differs], site.listed_deg[differs], strict=True
+        )
     )
     shift = f"about {np.hypot(*found.shift_m):.0f} m away, on a bearing of {bearing_deg(*found.shift_m):.0f} degrees"
     why, remedy = {
@@ -194,7 +208,10 @@ def _finding(table: Cells, site: _Site, found: _Hypothesis) -> AuditFinding:
 
 def audit(links: Links, places: Places, antennas: Antennas, radio: Radio) -> Audit:
     """Return what today's drives show of each site that they heard often enough."""
-    found, today = Audit(antennas.listed.azimuth_deg.copy()), replace(links, level_dbm=links.level_dbm[:1], unheard_dbm=links.unheard_dbm[:1])
+    found, today = (
+        Audit(antennas.listed.azimuth_deg.copy()),
+        replace(links, level_dbm=links.level_dbm[:1], unheard_dbm=links.unheard_dbm[:1]),
+    )
     heard = today[today.heard_count > 0]
     order = np.argsort(heard.site, kind="stable")
     sites = [

@@ -57,7 +57,7 @@ class Fit:
         return [self.at(self.steps + errors[number // 2] * (-1) ** number) for number in range(count)]
 
 
-def _some(weight: Floats, count: int) -> tuple[Any, Floats]:
+def _some(weight: Any, count: int) -> tuple[Any, Floats]:
     """Return evenly spaced rows, more of them where the weight is greater, and how many rows each stands for."""
     total = np.cumsum(weight)
     if len(weight) <= count:
@@ -124,4 +124,4 @@ def fit_radio(links: Links, antennas: Antennas, states: Sequence[Settings], star
                 break
         if gain < 0.7:
             break
-    return Fit(fit.prior, steps, np.linalg.inv(curvature))
+    return Fit(fit.prior, steps, np.linalg.inv(curvature).astype(float))

@@ -73,7 +73,9 @@ class Levels:
 class LevelModel:
     """The likely paths of each link that was heard, from which whole networks are drawn."""
 
-    def __init__(self, places: Places, links: Links, antennas: Antennas, states: Sequence[Settings], radio: Radio) -> None:
+    def __init__(
+        self, places: Places, links: Links, antennas: Antennas, states: Sequence[Settings], radio: Radio
+    ) -> None:
         self._places, self._antennas, self._states = places, antennas, states
         self._heard, rng = links[links.heard_count > 0], np.random.default_rng(3)
         block = places.blocks(BLOCK_M) * len(antennas.sectors) + places.sites
@@ -91,14 +93,20 @@ class LevelModel:
     def _draw_heard(self, radio: Radio, rng: np.random.Generator, is_coherent: bool) -> tuple[Any, Any, Any]:
         """Return the random numbers, the kind and the loss of one likely path for each link that was heard."""
         heard, own = self._heard, self._own
-        noise = rng.gumbel(size=self._chance.shape[1:])[:, own] if is_coherent else rng.gumbel(size=(CANDIDATES, len(own)))
+        noise = (
+            rng.gumbel(size=self._chance.shape[1:])[:, own] if is_coherent else rng.gumbel(size=(CANDIDATES, len(own)))
+        )
         chosen = (self._log_weights + noise).argmax(axis=0)
         chance, is_direct = self._chance[:, chosen, own], self._is_direct[chosen]
-        gain = Paths.of(radio, heard.line, is_direct, chance).gain_dbm(self._antennas, radio.pattern, heard.aim(self._states))
+        gain = Paths.of(radio, heard.line, is_direct, chance).gain_dbm(
+            self._antennas, radio.pattern, heard.aim(self._states)
+        )
         return chance, is_direct, heard.explain(gain, radio.sector_noise_db)[0][0]
 
     def _copy_nearby(self, rng: np.random.Generator, *arrays: Any) -> None:
-        """Give some of the places that were not driven the links of a driven place nearby, in arrays of [..., slot, place]."""
+        """Give some of the places that were not driven the links of a driven place nearby, in arrays of [...,
+        slot, place].
+        """
         places, (distance, nearest) = self._places, self._nearby
         every, pick = np.arange(len(nearest)), rng.integers(NEARBY, size=len(nearest))
         area = np.flatnonzero(rng.random(len(every)) < np.exp(-distance[every, pick] / DECORRELATION_M))
@@ -129,7 +137,10 @@ class LevelModel:
         shadowing[heard] = (loss - usual[heard]) / spread[heard]
         self._copy_nearby(rng, chance, is_direct, shadowing)
 
-        paths, (usual, spread) = Paths.of(radio, line, is_direct, chance), radio.path_loss_db(is_direct, line.distance_m)
+        paths, (usual, spread) = (
+            Paths.of(radio, line, is_direct, chance),
+            radio.path_loss_db(is_direct, line.distance_m),
+        )
         level = np.full(places.cells.shape, -200, np.float32)
         modelled = paths.gain_dbm(self._antennas, radio.pattern, Aim.of(today, cells)) - usual - spread * shadowing
         level[: places.site_columns] = modelled.reshape(-1, len(places))

@@ -1,6 +1,6 @@
 """How demand loads a cell and slows its users.
 
-Nobody knows the right model for a given network. So the twin holds a family of them, weighs each by how well it explains
+The right model for a network is unknown. So the twin holds a family of them, weighs each by how well it explains
 the counters and the drive's throughput, and gives each Monte Carlo draw another.
 """
 
@@ -18,9 +18,16 @@ UNKNOWN_DEMAND_SPREAD = 0.6
 """The standard deviation of the logarithm of a cell's demand, where neither a counter nor the drive shows it."""
 USUAL_EFFICIENCY, PATIENCE = 3.0, 0.8
 """Demand is stated at the first efficiency, in bit/s/Hz. Users of a link under the second give up rather than wait."""
-FAMILY = {"sharpness": (1, 2, 4), "elasticity": (0, 0.5, 1), "crowding": (0.1, 0.5, 1, 2, 4, 10), "steepness": (1, 1.5, 2.2)}
+FAMILY = {
+    "sharpness": (1, 2, 4),
+    "elasticity": (0, 0.5, 1),
+    "crowding": (0.1, 0.5, 1, 2, 4, 10),
+    "steepness": (1, 1.5, 2.2),
+}
 MIN_CELLS, EVIDENCE_IN_CELLS, LEAST_MISFIT = 5, 7, 0.15
-"""However many cells there are, they count as this many, and no model is taken to fit closer than this, in logarithms."""
+"""However many cells there are, they count as this many, and no model is taken to fit closer than this, in
+logarithms.
+"""
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class LoadModels:
         return (USUAL_EFFICIENCY / np.maximum(efficiency, PATIENCE)) ** self.elasticity
 
 
-def _log_likelihood(errors: Floats, weight: Floats) -> Any:
+def _log_likelihood(errors: Any, weight: Any) -> Any:
     """Return each model's score, given its errors as [model, cell]. An error that all cells share costs nothing."""
     if np.count_nonzero(weight) < MIN_CELLS:
         return np.zeros(len(errors))
@@ -83,7 +90,9 @@ def likely_models(load: Floats, users: Floats, holding: Floats, rates: Rates, co
     if np.isnan(load).all() and rates.cell_trust.sum() >= MIN_CELLS / 2:
         # With no counters, cells that all gave the drive the same rate show that load matters little.
         usual = family.offered(USUAL_LOAD)
-        expected = np.log(family.share(usual) / family.share(usual * np.exp(UNKNOWN_DEMAND_SPREAD)))[:, 0] ** 2 + 0.05**2
+        expected = (
+            np.log(family.share(usual) / family.share(usual * np.exp(UNKNOWN_DEMAND_SPREAD)))[:, 0] ** 2 + 0.05**2
+        )
         found = np.cov(np.log(rates.cell_share), aweights=rates.cell_trust)
         score = -EVIDENCE_IN_CELLS / 2 * (np.log(expected) + found / expected)
     order = np.argsort((family.crowding * family.steepness + 3 * family.elasticity + 0.01 * family.sharpness)[:, 0])

@@ -33,7 +33,9 @@ class Twin:
         past = replace(route, today=route.earlier[0], earlier=route.earlier[1:]) if route.earlier else None
         self.earlier = Twin(past) if past and not obstacle(past) else None
         """The twin of the drives that were made under the previous settings."""
-        earlier = self.earlier.states if self.earlier else [self.antennas.settings_of(item.cells) for item in route.earlier]
+        earlier = (
+            self.earlier.states if self.earlier else [self.antennas.settings_of(item.cells) for item in route.earlier]
+        )
         self.places = lay_out(route, self.antennas, crowds)
         self._links = Links.of(self.places)
         self.fit = fit_radio(self._links, self.antennas, [self.antennas.listed, *earlier])
@@ -62,7 +64,9 @@ class Twin:
     @cached_property
     def rates(self) -> Rates:
         samples, places = self.route.samples, self.places
-        level = self._levels.draw([self.fit.radio], np.random.default_rng(5), is_coherent=False).level_mw[..., : places.driven]
+        level = self._levels.draw([self.fit.radio], np.random.default_rng(5), is_coherent=False).level_mw[
+            ..., : places.driven
+        ]
         serving = samples.heard[None, :, 0], linear(samples.heard_dbm[None, :, 0])
         loaded = places.interference_mw(level, usual_load(self.route.today.counters)[None], *serving)[0]
         carrier = np.unique(places.carrier[: places.driven], return_inverse=True)[1]
@@ -73,7 +77,9 @@ class Twin:
         levels = self._levels.draw(self.fit.draw(rng, count), rng, is_coherent=is_coherent)
         handovers = Handovers(self.places.cells[:, : len(samples)], samples.starts_a_run)
         serving, _ = follow(handovers, levels, self.today, levels.level_mw)
-        subscribers = draw_subscribers(levels, self.rates, self.route.today.counters, serving, rng, is_coherent=is_coherent)
+        subscribers = draw_subscribers(
+            levels, self.rates, self.route.today.counters, serving, rng, is_coherent=is_coherent
+        )
         return Ensemble(levels, subscribers, self.rates, handovers, samples.cap_mbps.astype(np.float32))
 
     @cached_property
@@ -89,7 +95,10 @@ class Twin:
     def fitted(self) -> dict[str, float]:
         """Return the quantities that were fitted to the drives."""
         curve, rates = asdict(self.rates.curve), self.rates
-        names = ["interference_factor", "noise_dbm"] * rates.has_sinr + ["shannon_gap_db", "top_sinr_db"] * rates.follows_sinr
+        names = ["interference_factor", "noise_dbm"] * rates.has_sinr + [
+            "shannon_gap_db",
+            "top_sinr_db",
+        ] * rates.follows_sinr
         values = self.fit.radio._asdict() | {name: curve[name] for name in names}
         return {name: round(float(value), 2) for name, value in values.items()}
 
@@ -97,9 +106,13 @@ class Twin:
         """Return what the twin had to assume, as sentences."""
         cells, counters, heard = self.route.cells, self.route.today.counters, np.array(self.heard)
         placed, (low, high) = heard[self.antennas.is_placed[heard]], WALL_LOSS_DB
-        assumed = [f"{INDOOR_SHARE:.0%} of subscribers are indoors, {low:g} to {high:g} dB below the street on average."]
+        assumed = [
+            f"{INDOOR_SHARE:.0%} of subscribers are indoors, {low:g} to {high:g} dB below the street on average."
+        ]
         if count := int(np.isnan(counters["dl_prb_pct"][placed]).sum()):
-            assumed.append(f"{count} cells have no PRB counter, so their load is estimated from their area and the drive.")
+            assumed.append(
+                f"{count} cells have no PRB counter, so their load is estimated from their area and the drive."
+            )
         if self.places.extra and np.isnan(counters["users"]).all():
             assumed.append(f"With no `users` counter, the crowd is set against {USUAL_USERS:g} connected users a cell.")
         if not self.rates.has_sinr:
@@ -110,9 +123,11 @@ class Twin:
             if count := int(np.isnan(getattr(cells, name)[placed]).sum()):
                 assumed.append(f"{count} cells have no {name}, which is taken as {value:g}.")
         if count := int((np.isfinite(cells.tilt_deg) & np.isnan(cells.max_electrical_tilt_deg))[placed].sum()):
-            assumed.append(f"{count} cells have no max_electrical_tilt_deg. Check that a remote tilt can reach its new value.")
+            assumed.append(f"{count} cells have no max_electrical_tilt_deg. Check each remote tilt's reach.")
         if len(placed) < len(heard):
             assumed.append(f"{len(heard) - len(placed)} cells have no position, and count only where they were heard.")
         if self.route.left_out:
-            assumed.append(f"These drives were made under still older settings, and are left out: {', '.join(self.route.left_out)}.")
+            assumed.append(
+                f"These drives were made under still older settings, and are left out: {', '.join(self.route.left_out)}."
+            )
         return assumed

@@ -10,9 +10,14 @@ from ranpilot.twin.limits import Limits
 from ranpilot.twin.service import Ensemble, Service
 
 ROUTE_WEIGHT, SHORTFALL_WEIGHT, KPI_WEIGHT = 0.5, 0.15, 0.08
-"""The worth of 1% on the route's mean, of 1% of its samples' shortfall, and of a point on a KPI. Subscribers' 1% is 1."""
+"""The worth of 1% on the route's mean, of 1% of its samples' shortfall, and of a point on a KPI.
+
+Subscribers' 1% is 1.
+"""
 LOST_SERVICE_WEIGHT = 1.5
-"""A subscriber who loses service costs this much more than the lost rate, and is not made up for by one who gains it."""
+"""A subscriber who loses service costs this much more than the lost rate, and is not made up for by one who
+gains it.
+"""
 MAX_LOST_SERVICE = 0.05
 """No change may take service from more than this share of an average cell's subscribers."""
 KPI_SOFTNESS_DB = 1.5
@@ -38,9 +43,13 @@ class Objective:
         margins = rsrp_dbm - self.limits.rsrp_target_dbm, sinr_db - self.limits.sinr_target_db
         kpis = sum(expit(margin * (1 / KPI_SOFTNESS_DB)) for margin in margins)
         met, today = np.minimum(rate / self.target_mbps[sample], 1), self.start.route.rate
-        return (ROUTE_WEIGHT / max(float(today.mean()), 1e-9) * rate + SHORTFALL_WEIGHT * met + KPI_WEIGHT * kpis) / today.shape[1]
+        return (
+            ROUTE_WEIGHT / max(float(today.mean()), 1e-9) * rate + SHORTFALL_WEIGHT * met + KPI_WEIGHT * kpis
+        ) / today.shape[1]
 
     def __call__(self, service: Service) -> Any:
         """Return the worth in each draw."""
         route = self.of_route(service.route.rsrp_dbm, service.route.sinr_db, service.route.rate)
-        return self.of_subscribers(service.log_rate, service.has_service).sum(axis=1, dtype=float) + route.sum(axis=1, dtype=float)
+        return self.of_subscribers(service.log_rate, service.has_service).sum(axis=1, dtype=float) + route.sum(
+            axis=1, dtype=float
+        )

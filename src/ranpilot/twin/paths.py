@@ -43,7 +43,9 @@ class Radio(NamedTuple):
     scattered_shadowing_db: float
     direct_log_odds: float
     direct_log_odds_a_decade: float
-    """The losses and the odds of a direct link are at `REFERENCE_M`, and change by so much for ten times the distance."""
+    """The losses and the odds of a direct link are at `REFERENCE_M`, and change by so much for ten times the
+    distance.
+    """
 
     @property
     def pattern(self) -> Pattern:

@@ -12,8 +12,8 @@ from ranpilot.arrays import Floats, Indices, median
 from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.errors import InputError
 from ranpilot.radio.geometry import distance_m, moved
-from ranpilot.twin.records import Crowd
 from ranpilot.twin.antennas import Antennas, Geometry
+from ranpilot.twin.records import Crowd
 from ranpilot.twin.route import Route, Samples
 
 NEAR_SITES = 8
@@ -44,10 +44,16 @@ class Places:
     lines: Geometry
     """The lines from those sites."""
     cells: Indices
-    """The cells as [column, place]. The sites' sectors come first, as [sector, slot], and then cells with no position."""
+    """The cells as [column, place].
+
+    The sites' sectors come first, as [sector, slot], and then cells with no position.
+    """
     sectors: int
     measured_dbm: Any
-    """The levels as [state, column, surveyed place], with today's state first. NaN stands for a cell that was not heard."""
+    """The levels as [state, column, surveyed place], with today's state first.
+
+    NaN stands for a cell that was not heard.
+    """
     unheard_dbm: Any
     """The bound on those cells, as [state, surveyed place]. It is infinite where the state's drives did not pass."""
 
@@ -74,7 +80,9 @@ class Places:
         return self.cell_numbers[column, np.arange(column.shape[-1])]
 
     def interference_mw(self, level_mw: Any, strength: Any, cell: Indices, own_mw: Any) -> Any:
-        """Return the sum of the levels of all but the serving cell, each times its `strength`, which is [draw, cell]."""
+        """Return the sum of the levels of all but the serving cell, each times its `strength`, which is
+        [draw, cell].
+        """
         factors = np.take(np.asarray(strength, np.float32), self.cell_numbers[:, : level_mw.shape[2]], axis=1)
         own = own_mw * np.take_along_axis(np.asarray(strength, np.float32), cell, 1)
         return np.maximum(np.einsum("dcp,dcp->dp", factors, level_mw) - own, 0)
@@ -161,7 +169,10 @@ def lay_out(route: Route, antennas: Antennas, crowds: Sequence[Crowd] = ()) -> P
     cells, first, (sources, rows) = route.cells, antennas.sectors[:-1, 0], _matched(route)
     carriers = np.append(np.nan_to_num(cells.arfcn), 0)
     parts = [(item.longitude[own], item.latitude[own], carriers[item.heard[own, 0]]) for item, own in sources]
-    parts += [_area_points(route, antennas, np.random.default_rng(1)), *(_crowd_points(route, crowd) for crowd in crowds)]
+    parts += [
+        _area_points(route, antennas, np.random.default_rng(1)),
+        *(_crowd_points(route, crowd) for crowd in crowds),
+    ]
     longitude, latitude, carrier = (np.concatenate(axis) for axis in zip(*parts, strict=True))
     xy, nearest = route.on_a_plane(longitude, latitude), np.full((len(longitude), NEAR_SITES), -1)
     for value in np.unique(carrier):

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ranpilot.arrays import median
+from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.limits import Limits
 from ranpilot.twin.model import Twin
-from ranpilot.twin.moves import Equipment, Move, applied
+from ranpilot.twin.moves import Move, applied
 from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
 from ranpilot.twin.predict import BeforeAndAfter, Predictor, percent
 from ranpilot.twin.problems import ListedProblem
@@ -38,7 +39,7 @@ class Planner:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.twin, self._start, self._limits, [] if self._has_a_situation else self._problems)
+        return Predictor(self.twin, self._start, self.equipment, [] if self._has_a_situation else self._problems)
 
     def _objective(self, ensemble: Ensemble, start: Service) -> Objective:
         targets = np.nan_to_num(self.twin.route.samples.target_mbps, nan=0).clip(1e-6)
@@ -56,12 +57,18 @@ class Planner:
         lost = 100 * np.average((today.has_service - start.has_service)[:, usual], 1, users.users[:, usual]).mean()
         parts = [f"{name} off" for name in self._limits.without]
         parts += [f"a crowd of {crowd.users:g} connected users" for crowd in self._limits.crowds]
-        text = f"With {' and '.join(parts)} and no other change, the usual subscribers' typical throughput would change by {gain:+.1f}%"
+        text = f"With {' and '.join(parts)} and no other change, "
+        text += f"the usual subscribers' typical throughput would change by {gain:+.1f}%"
         text += f", and {lost:.1f}% of them would lose service." if lost >= 0.1 else "."
-        return {"situation": f"{text} Gains count from that situation. Undo the changes when it ends.", "situation_gain_pct": gain}
+        return {
+            "situation": f"{text} Gains count from that situation. Undo the changes when it ends.",
+            "situation_gain_pct": gain,
+        }
 
     def _explained(self, plan: Plan) -> Plan:
-        return plan.replace(audit=self.twin.audit.findings, fitted=self.twin.fitted(), assumed=self.twin.assumed(), **self._situation())
+        return plan.replace(
+            audit=self.twin.audit.findings, fitted=self.twin.fitted(), assumed=self.twin.assumed(), **self._situation()
+        )
 
     def predict(self, moves: Sequence[Move]) -> Prediction:
         """Return the prediction for a list of moves."""
@@ -76,7 +83,9 @@ class Planner:
         wanted = [*(by_name[name] for name in named if name in by_name), *(cell for cell in free if is_odd[cell])]
         return list(dict.fromkeys(wanted))[:MAX_MOBILE_CELLS]
 
-    def _confirmed(self, moves: list[Move], objective: Objective, unit: float, certain: Collection[Move]) -> tuple[list[Move], tuple[Service, list[Service]]]:
+    def _confirmed(
+        self, moves: list[Move], objective: Objective, unit: float, certain: Collection[Move]
+    ) -> tuple[list[Move], tuple[Service, list[Service]]]:
         """Return the moves that hold up on fresh draws, each judged by its own effect, and their services."""
         predictor, twin = self._predictor, self.twin
         while True:
@@ -85,7 +94,10 @@ class Planner:
             for move, other in zip(moves, without, strict=True):
                 some = replace(objective, ensemble=objective.ensemble.first(len(other.cell)))
                 gains, gain = predictor.gains(other, after), (some(after.first(len(other.cell))) - some(other)).mean()
-                is_harmful = gains.no_service.mean() > MAX_LOST_SERVICE * twin.cell_share or gains.subscribers.mean() < -0.5 * unit * price(move)
+                is_harmful = (
+                    gains.no_service.mean() > MAX_LOST_SERVICE * twin.cell_share
+                    or gains.subscribers.mean() < -0.5 * unit * price(move)
+                )
                 margins.append(1.0 if move in certain else -1.0 if is_harmful else gain)
             if min(margins, default=1) >= 0:
                 return moves, (after, without)
@@ -95,13 +107,19 @@ class Planner:
         """Return the moves that also help once the audit's findings have been put right."""
         repaired, ensemble = replace(self._start, azimuth_deg=self.twin.antennas.listed.azimuth_deg), objective.ensemble
         after = ensemble.serve(applied(repaired, moves))
-        without = (ensemble.serve(applied(repaired, [other for other in moves if other != move]), after) for move in moves)
-        return [move for move, other in zip(moves, without, strict=True) if (objective(after) - objective(other)).mean() > 0]
+        without = (
+            ensemble.serve(applied(repaired, [other for other in moves if other != move]), after) for move in moves
+        )
+        return [
+            move for move, other in zip(moves, without, strict=True) if (objective(after) - objective(other)).mean() > 0
+        ]
 
     def plan(self, handing_over_badly: Collection[str], *, is_healthy: bool) -> Prediction:
         """Return the plan. Only cells that the drives heard may change, and none on a site that the audit suspects."""
         twin, predictor, count = self.twin, self._predictor, self._limits.max_changes
-        free = [cell for cell in twin.heard if twin.antennas.is_placed[cell] and cell not in twin.audit.suspect | self._off]
+        free = [
+            cell for cell in twin.heard if twin.antennas.is_placed[cell] and cell not in twin.audit.suspect | self._off
+        ]
         judge = self._objective(predictor.ensemble, predictor.start)
         past = review(twin, self.equipment, predictor, judge)
         reverts, unit = list(filter(self.equipment.is_allowed, past.reverts))[:count], twin.cell_share
@@ -122,4 +140,6 @@ class Planner:
         summary = "No change to a tilt, azimuth, power or A3 offset is predicted to be worth its cost."
         if free and self.equipment.is_locked[free].all():
             summary = "Every cell that the drives heard is locked, so no change is planned."
-        return self._explained(plan.replace(verdict="nothing to do", summary=summary, gaining_pct=None, losing_pct=None)), None
+        return self._explained(
+            plan.replace(verdict="nothing to do", summary=summary, gaining_pct=None, losing_pct=None)
+        ), None

@@ -1,18 +1,19 @@
 """What a list of changes would do: its gains with their intervals, and who gains and who loses."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ranpilot.arrays import Floats, Indices, sums_by
-from ranpilot.twin.antennas import Settings
-from ranpilot.twin.limits import Limits
+from ranpilot.radio.rate import decibels
+from ranpilot.twin.antennas import Aim, Settings
+from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.model import Twin
-from ranpilot.twin.moves import Move, applied
+from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
 from ranpilot.twin.problems import NOTICEABLE, Effect, ListedProblem, outlook, predicted_kpis
 from ranpilot.twin.records import CellEffect, CellLoad, Plan, PredictedChange, Verdict
 from ranpilot.twin.service import OnTheRoute, Service
@@ -64,8 +65,9 @@ def _mean(route: OnTheRoute) -> OnTheRoute:
 class Predictor:
     """Predictions against the settings `start`, which are today's unless a site is to be off."""
 
-    def __init__(self, twin: Twin, start: Settings, limits: Limits, problems: Sequence[ListedProblem]) -> None:
-        self._twin, self._limits, self.ensemble = twin, limits, twin.for_evaluation
+    def __init__(self, twin: Twin, start: Settings, equipment: Equipment, problems: Sequence[ListedProblem]) -> None:
+        self._twin, self._limits, self.ensemble = twin, equipment.limits, twin.for_evaluation
+        self._equipment = equipment
         self.start, self._problems = self.ensemble.serve(start), [item for item in problems if len(item.places)]
 
     @cached_property
@@ -74,6 +76,25 @@ class Predictor:
         samples = self._twin.route.samples
         tree = KDTree(np.column_stack([samples.longitude, samples.latitude]))
         return [tree.query(item.places)[1] for item in self._problems]
+
+    def _reach_db(self, rows: Indices) -> float:
+        """Return the most that allowed changes to one of the strongest cells could add to the signal at some
+        samples.
+        """
+        levels, settings, best_db = self.ensemble.levels, self.start.settings, 0.0
+        today, places = self.start.level_mw[..., rows], levels.places
+        strongest = places.cells[np.argsort(-today.mean(axis=0), axis=0)[:3], rows]
+        for cell in np.unique(strongest[strongest >= 0]).tolist():
+            column, row = np.nonzero(places.cells[:, rows] == cell)
+            lead_db = np.median(decibels(today[:, column, row] / today.max(axis=1)[:, row]))
+            for name in ANTENNA_SETTINGS:
+                aims = (Aim.of(applied(settings, [move]), cell) for move in self._equipment.choices(cell, name))
+                gains = (
+                    np.median(decibels(levels.of_links(column, rows[row], aim) / today[:, column, row])) for aim in aims
+                )
+                lead_db += max([0, *gains])
+            best_db = max(best_db, float(lead_db))
+        return best_db
 
     def gains(self, before: Service, after: Service) -> Gains:
         """Return the gains in the draws that both services have."""
@@ -90,7 +111,10 @@ class Predictor:
 
     def with_and_without(self, moves: Sequence[Move]) -> tuple[Service, list[Service]]:
         """Return the service after all the moves, and on fewer draws the service without each one."""
-        start, few = self.start.settings, self.ensemble.first(DRAWS_FOR_ONE_CHANGE // (4 if len(moves) > MANY_CHANGES else 1))
+        start, few = (
+            self.start.settings,
+            self.ensemble.first(DRAWS_FOR_ONE_CHANGE // (4 if len(moves) > MANY_CHANGES else 1)),
+        )
         after = self.ensemble.serve(applied(start, moves), self.start)
         if len(moves) == 1:
             return after, [self.start]
@@ -102,7 +126,9 @@ class Predictor:
         sizes *= min(1, (np.abs(whole).mean() + self._twin.cell_share) / max(sizes.sum(), 1e-9))
         own = np.hypot(EACH_CHANGES_ERROR * sizes, LEAST_ERROR * self._twin.cell_share)
         mean, errors = whole.mean(), (OVERSTATED, UNDERSTATED)[:: 1 if whole.mean() >= 0 else -1]
-        down, up = (NINETY_PCT * np.linalg.norm([whole.std(ddof=1), error * np.tanh(3 * mean) / 3, *own]) for error in errors)
+        down, up = (
+            NINETY_PCT * np.linalg.norm([whole.std(ddof=1), error * np.tanh(3 * mean) / 3, *own]) for error in errors
+        )
         return percent(mean - down), percent(min(mean + up, most))
 
     def _harm(self, move: Move, before: Service, after: Service) -> str:
@@ -122,7 +148,9 @@ class Predictor:
             harms.append(f"the cell table locks {' and '.join(locked)}")
         return "; ".join(harms)
 
-    def _change(self, move: Move, without: Service, after: Service, problems: dict[bool, list[str]]) -> PredictedChange:
+    def _change(
+        self, move: Move, without: Service, after: Service, reasons: dict[str, str], fixed: Collection[str]
+    ) -> PredictedChange:
         cells, gains = self._twin.route.cells, self.gains(without, after)
         present = float(getattr(cells, move.parameter)[move.cell])
         return PredictedChange(
@@ -136,8 +164,8 @@ class Predictor:
             cost="tower visit" if move.needs_a_visit else "remote",
             tilt_part=move.tilt_part,
             moves_with=[cells.name[cell] for cell in move.cells[1:]],
-            mends=problems[True],
-            improves=problems[False],
+            mends=[name for name in reasons if name in fixed],
+            reasons=reasons,
             harm=self._harm(move, without, after),
         )
 
@@ -151,7 +179,9 @@ class Predictor:
                 cell=twin.route.cells.name[cell],
                 before_pct=round(float(before[cell])),
                 after_pct=round(float(now[cell])),
-                users_change_pct=round(float(100 * (new[cell] / old[cell] - 1))) if old[cell] > 0.2 * new[cell] else None,
+                users_change_pct=round(float(100 * (new[cell] / old[cell] - 1)))
+                if old[cell] > 0.2 * new[cell]
+                else None,
                 is_from_counters=bool(np.isfinite(twin.route.today.counters["dl_prb_pct"][cell])),
             )
             for cell in np.flatnonzero(np.maximum(old, new)[:count] > 0.01 * twin.cell_share).tolist()
@@ -171,16 +201,21 @@ class Predictor:
         )
         return sorted((item for item in effects if abs(item.gain_pct) >= 1), key=lambda item: -item.gain_pct)
 
-    def together(self, moves: Sequence[Move], services: tuple[Service, list[Service]] | None = None) -> tuple[Plan, BeforeAndAfter]:
+    def together(
+        self, moves: Sequence[Move], services: tuple[Service, list[Service]] | None = None
+    ) -> tuple[Plan, BeforeAndAfter]:
         """Return the prediction for some moves. `services` is the result of `with_and_without`, if that is at hand."""
         twin, samples, (after, without) = self._twin, self._twin.route.samples, services or self.with_and_without(moves)
-        outlooks, helped = [], [dict[bool, list[str]]({True: [], False: []}) for _ in moves]
+        outlooks, helped = [], [dict[str, str]() for _ in moves]
         for problem, rows in zip(self._problems, self._samples, strict=True):
-            outlooks.append(outlook(problem, Effect.of(self.start.route, after.route, rows), self._limits))
+            reach = partial(self._reach_db, rows)
+            outlooks.append(outlook(problem, Effect.of(self.start.route, after.route, rows), self._limits, reach))
             if outlooks[-1].status in ("fixed", "improved"):
-                sizes = np.array([Effect.of(item.route, after.route.first(len(item.cell)), rows).size(problem) for item in without])
+                effects = [Effect.of(item.route, after.route.first(len(item.cell)), rows) for item in without]
+                sizes = np.array([effect.size(problem) for effect in effects])
                 for number in np.flatnonzero(sizes >= min(max(sizes.max() / 3, 1), sizes.max())):
-                    helped[number][outlooks[-1].status == "fixed"].append(problem.name)
+                    helped[number][problem.name] = effects[number].reason()
+        fixed = {item.problem for item in outlooks if item.status == "fixed"}
         gains, parts = self.gains(self.start, after), [self.gains(item, after) for item in without]
         old, new = _mean(self.start.route), _mean(after.route)
         most = np.log(samples.cap_mbps.mean() / max(old.rate.mean(), 1e-9))
@@ -195,13 +230,18 @@ class Predictor:
             no_service_change_pct=round(100 * gains.no_service.mean(), 1) + 0.0,
             gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),
             losing_pct=round(100 * (new.rate < (1 - NOTICEABLE) * old.rate).mean(), 1),
-            changes=[self._change(move, item, after, found) for move, item, found in zip(moves, without, helped, strict=True)],
+            changes=[
+                self._change(move, item, after, found, fixed)
+                for move, item, found in zip(moves, without, helped, strict=True)
+            ],
             problems=outlooks,
             kpis=predicted_kpis(self.start.route, after.route, samples.target_mbps, self._limits),
             loads=self.loads(after),
             by_cell=self._by_cell(old.rate, new.rate),
         )
-        picture = BeforeAndAfter(samples.longitude, samples.latitude, old, new, [*twin.route.cells.name, ""], twin.rates.is_in_mbps)
+        picture = BeforeAndAfter(
+            samples.longitude, samples.latitude, old, new, [*twin.route.cells.name, ""], twin.rates.is_in_mbps
+        )
         return _with_its_verdict(plan, float(samples.cap_mbps.min())), picture
 
 
@@ -212,9 +252,11 @@ def _with_its_verdict(plan: Plan, cap_mbps: float) -> Plan:
     verdict: Verdict = "helps" if low > 0 or (route_low > 0 and gain >= 0) else "unclear"
     if high < 0 or (route_high < 0 and gain <= 0) or lost >= HARMFUL_LOSS_OF_SERVICE_PCT:
         verdict = "harms"
+    opening = {"helps": "This helps", "harms": "This is harmful", "unclear": "The effect is unclear"}[verdict]
     summary = (
-        f"{ {'helps': 'This helps', 'harms': 'This is harmful', 'unclear': 'The effect is unclear'}[verdict] }: subscribers' typical throughput is predicted to change by {gain:+.1f}% ({low:+.1f}% to "
-        f"{high:+.1f}%), and the mean along the drives by {plan.predicted_gain_pct:+.1f}% ({route_low:+.1f}% to {route_high:+.1f}%)."
+        f"{opening}: subscribers' typical throughput is predicted to change by {gain:+.1f}% ({low:+.1f}% to "
+        f"{high:+.1f}%), and the mean along the drives by {plan.predicted_gain_pct:+.1f}% ({route_low:+.1f}% to "
+        f"{route_high:+.1f}%)."
     )
     if lost >= HARMFUL_LOSS_OF_SERVICE_PCT:
         summary += f" {lost:.1f}% of subscribers would lose service."

@@ -1,5 +1,6 @@
 """Whether changes bring the listed problems and the route's KPIs up to their targets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -11,8 +12,8 @@ from ranpilot.twin.records import PredictedKpi, ProblemOutlook
 from ranpilot.twin.service import OnTheRoute
 
 NOTICEABLE, NOTICEABLE_DB = 0.1, 1.0
-WITHIN_REACH_DB = 4.0
-"""One round of changes within the limits can add about this much to a signal."""
+RATE_A_DB = 0.25
+"""A decibel of SINR cannot raise the logarithm of a rate by more than this. Any further gain comes from load."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class ListedProblem:
     target_mbps: float | None
     rsrp_dbm: float | None
     sinr_db: float | None
-    is_weak_coverage: bool
 
 
 class Effect(NamedTuple):
@@ -39,8 +39,13 @@ class Effect(NamedTuple):
     @classmethod
     def of(cls, before: OnTheRoute, after: OnTheRoute, samples: Indices) -> "Effect":
         """Return the effect, as the median over the draws."""
-        old, new = ([values[: len(after.rate), samples].mean(axis=1) for values in (item.rate, item.rsrp_dbm, item.sinr_db)] for item in (before, after))
-        return cls(*(float(np.median(item)) for item in ((new[0] + 1e-6) / (old[0] + 1e-6), new[1] - old[1], new[2] - old[2])))
+        old, new = (
+            [values[: len(after.rate), samples].mean(axis=1) for values in (item.rate, item.rsrp_dbm, item.sinr_db)]
+            for item in (before, after)
+        )
+        return cls(
+            *(float(np.median(item)) for item in ((new[0] + 1e-6) / (old[0] + 1e-6), new[1] - old[1], new[2] - old[2]))
+        )
 
     def size(self, problem: ListedProblem) -> float:
         """Return the effect on what the problem is judged by, where 1 is just noticeable."""
@@ -48,20 +53,35 @@ class Effect(NamedTuple):
             return (self.factor - 1) / NOTICEABLE
         return max(self.rsrp_db, self.sinr_db) / NOTICEABLE_DB
 
+    def reason(self) -> str:
+        """Return how a change with this effect helps."""
+        if np.log(self.factor) > max(RATE_A_DB * self.sinr_db, NOTICEABLE):
+            return "It moves load off the cell that serves here, or hands this road to a less busy cell."
+        if self.rsrp_db >= max(NOTICEABLE_DB, self.sinr_db / 2):
+            return f"It raises the serving signal here by about {self.rsrp_db:.0f} dB."
+        return f"It reduces the interference here, which raises the SINR by about {self.sinr_db:.1f} dB."
 
-def outlook(problem: ListedProblem, effect: Effect, limits: Limits) -> ProblemOutlook:
-    """Return a problem's outlook. It is fixed only if it meets every target."""
+
+def outlook(problem: ListedProblem, effect: Effect, limits: Limits, reach_db: Callable[[], float]) -> ProblemOutlook:
+    """Return a problem's outlook. It is fixed only if it meets every target.
+
+    `reach_db` gives the most that any allowed change could add to its signal.
+    """
     measures = [
         ("throughput", "Mbps", problem.mbps, (problem.mbps or 0) * effect.factor, problem.target_mbps),
         ("RSRP", "dBm", problem.rsrp_dbm, (problem.rsrp_dbm or 0) + effect.rsrp_db, limits.rsrp_target_dbm),
         ("SINR", "dB", problem.sinr_db, (problem.sinr_db or 0) + effect.sinr_db, limits.sinr_target_db),
     ]
-    judged = [(name, unit, old, new, target) for name, unit, old, new, target in measures if old is not None and target is not None and min(old, new) < target]
+    judged = [
+        (name, unit, old, new, target)
+        for name, unit, old, new, target in measures
+        if old is not None and target is not None and min(old, new) < target
+    ]
     is_met, size = bool(judged) and all(new >= target for *_, new, target in judged), effect.size(problem)
     status: Literal["fixed", "improved", "unchanged", "worse"]
     status = "fixed" if is_met and size >= 1 else "improved" if size >= 1 else "worse" if size <= -1 else "unchanged"
-    level = np.inf if problem.rsrp_dbm is None else problem.rsrp_dbm + effect.rsrp_db
-    needs_a_site = status != "fixed" and (level + WITHIN_REACH_DB < limits.rsrp_target_dbm or (problem.is_weak_coverage and level < limits.rsrp_target_dbm))
+    level, target = np.inf if problem.rsrp_dbm is None else problem.rsrp_dbm, limits.rsrp_target_dbm
+    needs_a_site = level + effect.rsrp_db < target and level + reach_db() < target
     why = " ".join(
         f"{name[0].upper()}{name[1:]} would go from {old:.0f} to {new:.0f} {unit}, against a target of {target:.0f}."
         for name, unit, old, new, target in judged
@@ -81,6 +101,8 @@ def predicted_kpis(before: OnTheRoute, after: OnTheRoute, target_mbps: Floats, l
     if is_judged.any():
         tests["Throughput at its target"] = lambda item: (item.rate >= target_mbps)[:, is_judged]
     return [
-        PredictedKpi(kpi=name, before_pct=round(100 * test(before).mean(), 1), after_pct=round(100 * test(after).mean(), 1))  # type: ignore[no-untyped-call]
+        PredictedKpi(
+            kpi=name, before_pct=round(100 * test(before).mean(), 1), after_pct=round(100 * test(after).mean(), 1)
+        )
         for name, test in tests.items()
     ]

@@ -112,4 +112,6 @@ def fit_rates(samples: Samples, loaded_mw: Floats, carrier: Indices, cells: int)
     usual = (median(scale[is_free]) if follows else quantile(scale, 0.5 + 0.4 * is_capped.mean())) if is_in_mbps else 1
     scale = np.nan_to_num(np.where(is_capped, np.fmax(scale, usual), scale.clip(0, 3 * usual)), nan=usual)
     scale = scale if is_in_mbps else np.ones(len(samples))
-    return Rates(curve, has_sinr, bool(follows), is_in_mbps, np.float32(correction), np.float32(scale), np.exp(share), trust)
+    return Rates(
+        curve, has_sinr, bool(follows), is_in_mbps, np.float32(correction), np.float32(scale), np.exp(share), trust
+    )

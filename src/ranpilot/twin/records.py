@@ -61,8 +61,8 @@ class PredictedChange(SettingChange):
     """The other cells on the antenna, which the change moves too."""
     mends: list[str]
     """The problems that meet their targets with its help, each as `drive #rank`."""
-    improves: list[str] = Field(default_factory=list)
-    """The problems that it improves, but that still miss their targets."""
+    reasons: dict[str, str] = Field(default_factory=dict)
+    """How it helps each problem that it fixes or only improves."""
     harm: str
 
 
@@ -74,7 +74,10 @@ class ReviewedChange(SettingChange):
     """What it gives subscribers, by a twin that is fitted to both drives."""
     predicted_gain_pct: float | None
     measured_gain_pct: float | None
-    """The change in mean throughput where the cell matters, from all the changes. The prediction uses the earlier drive alone."""
+    """The change in mean throughput where the cell matters, from all the changes.
+
+    The prediction uses the earlier drive alone.
+    """
     predicted_level_db: float | None
     measured_level_db: float | None
     """The change in the cell's mean RSRP, where both drives heard it."""

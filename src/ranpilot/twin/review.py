@@ -9,8 +9,9 @@ from ranpilot.arrays import Flags, Floats
 from ranpilot.drivetest.change_rows import ROUNDING, SETTINGS
 from ranpilot.radio.geometry import wrapped
 from ranpilot.radio.rate import decibels
+from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.model import Twin
-from ranpilot.twin.moves import Equipment, Move, applied
+from ranpilot.twin.moves import Move, applied
 from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
 from ranpilot.twin.places import SAME_PLACE_M
 from ranpilot.twin.predict import Predictor, percent
@@ -38,8 +39,14 @@ def _moves_back(twin: Twin, equipment: Equipment) -> list[Move]:
         steps = wrapped(steps) if name == "azimuth_deg" else steps
         for cell in sorted(np.flatnonzero(abs(steps) > ROUNDING).tolist(), key=lambda cell: cell not in twin.heard):
             if cell not in covered:
-                is_mechanical = abs(then.mechanical_tilt_deg[cell] - now.mechanical_tilt_deg[cell] - steps[cell]) < ROUNDING
-                moves.append(equipment.move(cell, name, getattr(now, name)[cell] + steps[cell], "mechanical" * bool(is_mechanical)))
+                is_mechanical = (
+                    abs(then.mechanical_tilt_deg[cell] - now.mechanical_tilt_deg[cell] - steps[cell]) < ROUNDING
+                )
+                moves.append(
+                    equipment.move(
+                        cell, name, getattr(now, name)[cell] + steps[cell], "mechanical" * bool(is_mechanical)
+                    )
+                )
                 covered.update(moves[-1].cells)
     return moves
 
@@ -75,14 +82,19 @@ class _SharedRoad:
         """Return the fields of a `ReviewedChange` that set prediction against outcome."""
         old, new = _level(self._then, cell), _level(self._now, cell)[self._nearest]
         lead = np.fmax(old - self._then.heard_dbm[:, 0], new - self._now.heard_dbm[self._nearest, 0])
-        found = dict(zip(("predicted_gain_pct", "measured_gain_pct"), self.throughput(lead >= -MATTERS_WITHIN_DB), strict=True))
+        found = dict(
+            zip(("predicted_gain_pct", "measured_gain_pct"), self.throughput(lead >= -MATTERS_WITHIN_DB), strict=True)
+        )
         column, place = self._places.links([cell])
         is_heard = np.isin(place, np.flatnonzero(self.is_shared & np.isfinite(old + new)))
         if is_heard.sum() < MIN_SAMPLES:
             return found | {"predicted_level_db": None, "measured_level_db": None}
         links = slice(None), column[is_heard], place[is_heard]
         predicted = decibels(self._after.level_mw[links] / self._before.level_mw[links]).mean()
-        return found | {"predicted_level_db": round(float(predicted), 1), "measured_level_db": round(float((new - old)[place[is_heard]].mean()), 1)}
+        return found | {
+            "predicted_level_db": round(float(predicted), 1),
+            "measured_level_db": round(float((new - old)[place[is_heard]].mean()), 1),
+        }
 
 
 def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: Objective) -> Review:
@@ -101,12 +113,20 @@ def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: Ob
         gains, today = predictor.gains(back, now), float(getattr(cells, move.parameter)[move.cell])
         is_bad = (objective(back) - objective(now)).mean() > WORTH_REVERTING * twin.cell_share * price(move)
         is_bad |= gains.no_service.mean() > MAX_LOST_SERVICE * twin.cell_share
-        why = f"With both drives as evidence, it changes subscribers' throughput by {percent(gains.subscribers):+.1f}% and the route's by {percent(gains.route):+.1f}%."
+        why = f"With both drives as evidence, it changes subscribers' throughput by {percent(gains.subscribers):+.1f}% "
+        why += f"and the route's by {percent(gains.route):+.1f}%."
         if (lost := 100 * gains.no_service.mean()) >= 0.1:
             why += f" It takes service from {lost:.1f}% of subscribers."
         fields = {"cell": cells.name[move.cell], "parameter": move.parameter, "proposed": today, "why": why}
-        fields |= {"present": getattr(twin.earlier.route.cells, move.parameter)[move.cell], "verdict": "revert" if is_bad else "keep"}
-        changes.append(ReviewedChange.model_validate(fields | road.of_cell(move.cell) | {"subscribers_gain_pct": percent(gains.subscribers)}))
+        fields |= {
+            "present": getattr(twin.earlier.route.cells, move.parameter)[move.cell],
+            "verdict": "revert" if is_bad else "keep",
+        }
+        changes.append(
+            ReviewedChange.model_validate(
+                fields | road.of_cell(move.cell) | {"subscribers_gain_pct": percent(gains.subscribers)}
+            )
+        )
         if is_bad:
             reverts, now = [*reverts, move], back
     summary = f"Of the changes since the earlier drives, keep {len(moves) - len(reverts)} and revert {len(reverts)}."

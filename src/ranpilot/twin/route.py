@@ -99,7 +99,9 @@ def _numbered_cells(tests: Sequence[DriveTest]) -> tuple[Cells, Flags, list[Indi
     for test in tests:
         cells, known = test.cells, len(numbers)
         places = np.nan_to_num(np.column_stack([cells.longitude, cells.latitude, cells.arfcn])).round(4)
-        own = np.array([numbers.setdefault(key, len(numbers)) for key in zip(cells.name, *places.T.tolist(), strict=True)])
+        own = np.array(
+            [numbers.setdefault(key, len(numbers)) for key in zip(cells.name, *places.T.tolist(), strict=True)]
+        )
         values, first = np.unique(own, return_index=True)
         parts.append((test, first[values >= known]))
         by_drive.append(np.append(own, NO_CELL).astype(np.intp))
@@ -194,7 +196,9 @@ def pool(drives: Sequence[Driven]) -> Route:
     for driven, own in zip(ordered, numbers, strict=True):
         settings, listed = np.full((len(SETTINGS), len(cells)), np.nan), slice(driven.test.listed_cells)
         settings[:, own[listed]] = [getattr(driven.test.cells, name)[listed] for name in SETTINGS]
-        known, members = next((group for group in groups if not (abs(group[0] - settings) > 0.05).any()), (settings, []))
+        known, members = next(
+            (group for group in groups if not (abs(group[0] - settings) > 0.05).any()), (settings, [])
+        )
         groups += [(known, members)] * (not members)
         known[:] = np.where(np.isnan(known), settings, known)
         # An earlier drive under today's settings would mix another day's load into the route.

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ranpilot.twin.moves import Equipment, Move, applied
+from ranpilot.twin.equipment import Equipment
+from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
 from ranpilot.twin.objective import Objective
 from ranpilot.twin.trials import Trials
 
-ANTENNA_SETTINGS = ("tilt_deg", "power_dbm", "azimuth_deg")
 REMOTE_PRICE, VISIT_PRICE, OFFSET_PRICE = 0.08, 0.15, 0.04
 """The least gain for which a change is made. 0.1 is worth as much as 10% for the subscribers of an average cell."""
 CAUTION = 0.15
 """This many standard deviations over the draws are taken off a change's gain."""
 RIVALS = 5
-"""After each change, this many of the cells that looked best before it are tried again, and then any that may be better."""
+"""After each change, this many of the cells that looked best before it are tried again, and then any that may
+be better.
+"""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,11 @@ class Search:
 
         def add_the_best(also: Collection[int] = ()) -> bool:
             fresh: dict[int, _Option] = {}
-            while stale := [cell for cell in [*also, *sorted(options, key=lambda cell: -options[cell].worth)[:RIVALS]] if cell not in fresh]:
+            while stale := [
+                cell
+                for cell in [*also, *sorted(options, key=lambda cell: -options[cell].worth)[:RIVALS]]
+                if cell not in fresh
+            ]:
                 fresh |= {cell: self._best_of(cell) for cell in dict.fromkeys(stale)}
                 options.update(fresh)
             free = [option for option in offsets if option.move and self._is_free(option.move)]

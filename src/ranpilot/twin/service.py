@@ -83,7 +83,9 @@ class Ensemble:
 
     def first(self, count: int) -> "Ensemble":
         """Return the first few draws."""
-        return Ensemble(self.levels.first(count), self.subscribers.first(count), self.rates, self.handovers, self.cap_mbps)
+        return Ensemble(
+            self.levels.first(count), self.subscribers.first(count), self.rates, self.handovers, self.cap_mbps
+        )
 
     @cached_property
     def weight(self) -> Any:
@@ -101,7 +103,7 @@ class Ensemble:
     def serve(self, settings: Settings, near: Service | None = None) -> Service:
         """Return the service under some settings. `near` is that under similar ones, and saves work."""
         places, users, curve = self.levels.places, self.subscribers, self.rates.curve
-        level = self.levels.under(settings, near and (near.settings, near.level_mw[: len(self)]))
+        level = self.levels.under(settings, (near.settings, near.level_mw[: len(self)]) if near else None)
         column, driven = level.argmax(axis=1), slice(places.driven)
         serving, hands_over = follow(self.handovers, self.levels, settings, level)
         np.copyto(column[:, driven], serving, where=users.is_moving)
@@ -111,7 +113,9 @@ class Ensemble:
             strength = users.interference_factor * users.models.load(offered)
             others = places.interference_mw(level, strength, cell, own)
             efficiency = curve.efficiency(curve.sinr(own, others + users.noise_mw))
-            offered = users.background + sums_by(cell, users.demand * users.models.holding(efficiency), offered.shape[1])
+            offered = users.background + sums_by(
+                cell, users.demand * users.models.holding(efficiency), offered.shape[1]
+            )
         share = self.share(offered)
         log_rate = self.log_rate(efficiency, has_service) + np.log(np.take_along_axis(share, cell, 1))
 

@@ -28,7 +28,10 @@ MAX_DENSITY = 6.0
 
 @dataclass(frozen=True)
 class Subscribers:
-    """One subscriber at each place, who stands for some number of real ones. The first axis of each field is the draw."""
+    """One subscriber at each place, who stands for some number of real ones.
+
+    The first axis of each field is the draw.
+    """
 
     models: LoadModels
     users: Any
@@ -54,14 +57,16 @@ class Subscribers:
 def usual_load(counters: dict[str, Floats]) -> Floats:
     """Return each cell's load from its counter, or else a usual one, with one more entry for `NO_CELL`."""
     load = np.append(counters["dl_prb_pct"], np.nan).clip(0, 100) / 100
-    return np.nan_to_num(load, nan=np.nan_to_num(median(load), nan=USUAL_LOAD))
+    return np.asarray(np.nan_to_num(load, nan=np.nan_to_num(median(load), nan=USUAL_LOAD)))
 
 
 def _density(places: Places, best_mw: Any, spread: float, rng: np.random.Generator) -> Any:
     """Return a guess at each place's share of the subscribers, with random hot spots."""
     squares, spots = places.blocks(STREET_M)[: places.surveyed], places.blocks(HOT_SPOT_M)
     along, area = 1 / np.bincount(squares)[squares], len(places) - places.surveyed - places.extra
-    even = np.concatenate([ON_THE_ROUTE * along / along.sum(), np.full(area, (1 - ON_THE_ROUTE) / area), [0] * places.extra])
+    even = np.concatenate(
+        [ON_THE_ROUTE * along / along.sum(), np.full(area, (1 - ON_THE_ROUTE) / area), [0] * places.extra]
+    )
     # Some of the area is fields, water or another cluster's, so weak places that the route lacks count for less.
     on_route = np.quantile(best_mw[:, : places.driven], WEAK_SHARES)
     grade = np.searchsorted(on_route, best_mw[:, places.surveyed : places.surveyed + area])
@@ -73,8 +78,10 @@ def _density(places: Places, best_mw: Any, spread: float, rng: np.random.Generat
 
 
 def _guessed_demand(models: LoadModels, area: Any, usual: Any, rates: Rates, rng: np.random.Generator) -> Any:
-    """Return demands for cells that have no counters: in step with their areas, and higher where the drive was slowed."""
-    typical = np.array([[median(row[row > 0])] for row in area])
+    """Return demands for cells that have no counters: in step with their areas, and higher where the drive
+    was slowed.
+    """
+    typical = _medians(np.where(area > 0, area, np.nan))
     guess = usual * np.where(area > 0, (area / typical).clip(0.15, 4) ** 0.7, 1)
     tried = guess * np.exp(UNKNOWN_DEMAND_SPREAD * rng.standard_normal((12, *guess.shape)))
     error = np.log(models.share(tried) / rates.cell_share)
@@ -84,64 +91,122 @@ def _guessed_demand(models: LoadModels, area: Any, usual: Any, rates: Rates, rng
     return np.take_along_axis(tried, chosen[None], 0)[0]
 
 
+def _medians(values: Any) -> Any:
+    """Return the median of the known values of each draw, as [draw, 1]."""
+    return np.array([[median(row)] for row in values])
+
+
+@dataclass(frozen=True)
+class _Today:
+    """Who serves the subscriber at each place today, and how well. The first axis of each array is the draw."""
+
+    levels: Levels
+    rates: Rates
+    cell: Indices
+    own_mw: Any
+    noise_mw: Any
+
+    def efficiency(self, strength: Any) -> Any:
+        strength = np.broadcast_to(strength, (len(self.cell), len(self.rates.cell_share)))
+        others = self.levels.places.interference_mw(self.levels.level_mw, strength, self.cell, self.own_mw)
+        return self.rates.curve.efficiency(self.rates.curve.sinr(self.own_mw, others + self.noise_mw))
+
+    def by_cell(self, values: Any) -> Any:
+        return sums_by(self.cell, values, len(self.rates.cell_share))
+
+    def by_place(self, values: Any) -> Any:
+        return np.take_along_axis(values, self.cell, 1)
+
+
+def _models(today: _Today, density: Any, efficiency: Any, counters: dict[str, Floats]) -> LoadModels:
+    """Return a model of load for each draw."""
+    kinds, kind = np.unique(LoadModels.family().elasticity[:, 0], return_inverse=True)
+    used = [today.by_cell(density * LoadModels(0, value, 0, 0).holding(efficiency)).sum(axis=0) for value in kinds]
+    holding = (np.array(used) + 1e-9) / (today.by_cell(density).sum(axis=0) + 1e-9)
+    return likely_models(counters["dl_prb_pct"] / 100, counters["users"], holding[kind], today.rates, len(density))
+
+
+def _offered(
+    models: LoadModels, area: Any, holding: Any, counters: dict[str, Floats], rates: Rates, rng: np.random.Generator
+) -> Any:
+    """Return each cell's demand.
+
+    It comes from its load, or if that is unknown or saturated, from its users or a guess.
+    """
+    load = counters["dl_prb_pct"].clip(0, 100) / 100
+    usual: Any = median(load)
+    if np.isnan(usual):  # The interference that the drive met shows how busy the network was.
+        usual = (USUAL_LOAD * rates.curve.interference_factor * rng.lognormal(0, 0.3, (len(area), 1))).clip(0.2, 0.85)
+    guessed = _guessed_demand(models, area * holding, models.offered(usual), rates, rng)
+    offered = np.where(np.isnan(load), guessed, models.offered(load))
+    for name in ("dl_volume_gb", "users"):
+        by_counter = np.maximum(counters[name], 1e-3) * holding
+        by_counter *= _medians(offered / by_counter)
+        offered = np.where(load >= SATURATED_LOAD, np.fmax(offered, by_counter), offered)
+        offered = np.where(np.isfinite(load) | np.isnan(by_counter), offered, by_counter)
+    return offered
+
+
+def _users(people: Any, area: Any, counted: Floats) -> tuple[Any, Any]:
+    """Return each cell's users, and the demand of one. `people` is each cell's demand if all its links were usual."""
+    each = _medians(np.where((area > 0) & (counted > 0), people / np.maximum(counted, 0.01), np.nan))
+    each = np.where(np.isnan(each), np.average(people, 1, area)[:, None] / USUAL_USERS, each)
+    return np.where(np.isnan(counted), people / each, np.maximum(counted, 0.01)), each
+
+
+def _share_correction(share: Any, area: Any, rates: Rates) -> Any:
+    """Return the factors that move the models' shares towards those that the drive measured."""
+    error = np.log(rates.cell_share / share)
+    level = np.average(error, 1, rates.cell_trust if rates.cell_trust.any() else area.mean(axis=0))[:, None]
+    return np.exp(level + rates.cell_trust * (error - level))
+
+
 def draw_subscribers(
-    levels: Levels, rates: Rates, counters: dict[str, Floats], serving: Indices, rng: np.random.Generator, *, is_coherent: bool
+    levels: Levels,
+    rates: Rates,
+    counters: dict[str, Floats],
+    serving: Indices,
+    rng: np.random.Generator,
+    *,
+    is_coherent: bool,
 ) -> Subscribers:
     """Return subscribers for each draw of the levels. `serving` is the route's serving column, as [draw, sample]."""
     places, curve, shape = levels.places, rates.curve, (len(levels), len(levels.places))
     is_indoors = (rng.random(shape) < INDOOR_SHARE) & (np.arange(len(places)) < len(places) - places.extra)
     wall_db = is_indoors * rng.normal(rng.uniform(*WALL_LOSS_DB, (len(levels), 1)), WALL_SPREAD_DB, shape).clip(3)
-    noise_mw, is_moving = np.float32(linear(curve.noise_dbm + wall_db)), rng.random(serving.shape) < MOVING_SHARE
-    column, load = levels.level_mw.argmax(axis=1), usual_load(counters)
+    column, is_moving = levels.level_mw.argmax(axis=1), rng.random(serving.shape) < MOVING_SHARE
     np.copyto(column[:, : places.driven], serving, where=is_moving)
-    cell, own_mw = places.cell_at(column), np.take_along_axis(levels.level_mw, column[:, None], 1)[:, 0]
+    own_mw = np.take_along_axis(levels.level_mw, column[:, None], 1)[:, 0]
+    today = _Today(levels, rates, places.cell_at(column), own_mw, linear(curve.noise_dbm + wall_db).astype(np.float32))
+    fitted_load, counters = usual_load(counters), {name: np.append(values, np.nan) for name, values in counters.items()}
 
-    def efficiency(by_cell: Any) -> Any:
-        others = places.interference_mw(levels.level_mw, by_cell, cell, own_mw)
-        return curve.efficiency(curve.sinr(own_mw, others + noise_mw))
+    density = _density(places, own_mw, HOT_SPOT_SPREAD * is_coherent, rng)
+    area, efficiency = today.by_cell(density), today.efficiency(curve.interference_factor * fitted_load)
+    models = _models(today, density, efficiency, counters)
+    holding = (today.by_cell(density * models.holding(efficiency)) + 1e-9) / (area + 1e-9)
+    offered = _offered(models, area, holding, counters, rates, rng)
+    # Whatever loads a draw has, its mean interference stays as the drive measured it.
+    factor = curve.interference_factor * (area @ fitted_load) / (area * models.load(offered)).sum(axis=1)
 
-    def total(values: Any) -> Any:
-        return sums_by(cell, values, len(load))
-
-    density, usual = _density(places, own_mw, HOT_SPOT_SPREAD * is_coherent, rng), efficiency(np.tile(curve.interference_factor * load, (len(levels), 1)))
-    area, counted = total(density), np.append(counters["dl_prb_pct"], np.nan) / 100
-    users = np.append(counters["users"], np.nan)
-    kinds, kind = np.unique(LoadModels.family().elasticity[:, 0], return_inverse=True)
-    holding = [total(density * LoadModels(0, value, 0, 0).holding(usual)).sum(axis=0) for value in kinds]
-    models = likely_models(counted, users, ((np.array(holding) + 1e-9) / (area.sum(axis=0) + 1e-9))[kind], rates, len(levels))
-    holding_by_cell = (total(density * models.holding(usual)) + 1e-9) / (area + 1e-9)
-
-    # A cell's demand comes from its load. If that is unknown or saturated, it comes from its users, or is guessed.
-    is_counted, mean_load = np.isfinite(counted), float(np.median(load))
-    if not is_counted.any():
-        mean_load = (mean_load * curve.interference_factor * rng.lognormal(0, 0.3, (len(levels), 1))).clip(0.2, 0.85)
-    guessed = _guessed_demand(models, area * holding_by_cell, models.offered(mean_load), rates, rng)
-    offered = np.where(is_counted, models.offered(load), guessed)
-    volume = np.append(counters["dl_volume_gb"], np.nan)
-    for counter in (volume, users):
-        by_counter = np.where(counter >= 0, np.maximum(counter, 1e-3), np.nan) * holding_by_cell
-        by_counter *= np.array([[median(row)] for row in offered / by_counter])
-        offered = np.where(counted >= SATURATED_LOAD, np.fmax(offered, by_counter), offered)
-        offered = np.where(is_counted | np.isnan(by_counter), offered, by_counter)
-    today = models.load(offered)
-    factor = curve.interference_factor * (area @ load)[:, None] / (area * today).sum(axis=1, keepdims=True)
-
-    people = offered / holding_by_cell
-    per_user = np.array([[median(row[is_used])] for row, is_used in zip(people / np.where(users > 0, users, np.nan), area > 0, strict=True)])
-    per_user = np.where(np.isnan(per_user), (people * area).sum(axis=1, keepdims=True) / area.sum(axis=1, keepdims=True) / USUAL_USERS, per_user)
-    users = np.where(users >= 0, np.maximum(users, 0.01), people / per_user)
-    wanted = users / np.maximum(area, 1e-12)
-    typical = np.array([[median(row)] for row in np.take_along_axis(wanted, cell, 1)])
-    at_places = density * np.take_along_axis(np.minimum(wanted, MAX_DENSITY * typical), cell, 1)
-    used = total(at_places * models.holding(efficiency(factor * today)))
-    inside = offered * total(at_places) / users
-    demand = at_places * np.take_along_axis(inside / np.maximum(used, 1e-12), cell, 1)
+    users, demand_of_one = _users(offered / holding, area, counters["users"])
+    wanted = today.by_place(users / np.maximum(area, 1e-12))
+    at_places = density * np.minimum(wanted, MAX_DENSITY * _medians(wanted))
+    used = today.by_cell(at_places * models.holding(today.efficiency(factor[:, None] * models.load(offered))))
+    inside = offered * today.by_cell(at_places) / users
+    demand = at_places * today.by_place(inside / np.maximum(used, 1e-12))
     if places.extra:
-        at_places[:, -places.extra :], demand[:, -places.extra :] = places.extra_users, places.extra_users * per_user
-
-    error = np.log(rates.cell_share / models.share(offered))
-    level = np.average(error, 1, rates.cell_trust if rates.cell_trust.any() else area.mean(axis=0))[:, None]
-    correction = np.exp(level + rates.cell_trust * (error - level))
-    floats = (np.asarray(item, np.float32) for item in (at_places, demand, noise_mw, wall_db))
-    by_cell = (np.asarray(item, np.float32) for item in (offered, np.maximum(offered - inside, 0), correction, factor))
-    return Subscribers(models, *floats, is_moving, *by_cell)  # type: ignore[call-arg]
+        at_places[:, -places.extra :], demand[:, -places.extra :] = (
+            places.extra_users,
+            places.extra_users * demand_of_one,
+        )
+    arrays = {
+        "users": at_places,
+        "demand": demand,
+        "noise_mw": today.noise_mw,
+        "wall_db": wall_db,
+        "offered": offered,
+        "background": np.maximum(offered - inside, 0),
+        "share_correction": _share_correction(models.share(offered), area, rates),
+        "interference_factor": factor[:, None],
+    }
+    return Subscribers(models, is_moving=is_moving, **{name: item.astype(np.float32) for name, item in arrays.items()})

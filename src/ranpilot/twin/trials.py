@@ -46,11 +46,18 @@ class Trials:
 
         share = np.take_along_axis(service.share, self._best_cell, 1)
         worth, demand = self._worth(every, self._best, self._disturbance, share)
-        self._by_log_share = total(self._worth(every, self._best, self._disturbance, share * np.float32(np.exp(NUDGE)))[0] - worth) / NUDGE
+        self._by_log_share = (
+            total(self._worth(every, self._best, self._disturbance, share * np.float32(np.exp(NUDGE)))[0] - worth)
+            / NUDGE
+        )
         # More interference slows a link, and a slower link also takes more of its cell from the other users.
         nudged, more = self._worth(every, self._best, self._disturbance * (1 + NUDGE), share)
         offered = np.maximum(service.offered, 1e-6)
-        by_offered = self._by_log_share * np.log(self._ensemble.share(offered * 1.02) / self._ensemble.share(offered)) / (0.02 * offered)
+        by_offered = (
+            self._by_log_share
+            * np.log(self._ensemble.share(offered * 1.02) / self._ensemble.share(offered))
+            / (0.02 * offered)
+        )
         change = nudged - worth + (more - demand) * np.take_along_axis(by_offered, self._best_cell, 1)
         by_disturbance = change / NUDGE / np.maximum(self._disturbance, np.float32(1e-16))
         cells = np.broadcast_to(places.cell_numbers, level.shape).reshape(len(level), -1)
@@ -62,10 +69,15 @@ class Trials:
         ensemble, users, curve = self._ensemble, self._users, self._ensemble.rates.curve
         efficiency = curve.efficiency(curve.sinr(own_mw, disturbance_mw + users.noise_mw[:, place]))
         has_service = chance_of_service(own_mw, users.wall_db[:, place])
-        worth = self._objective.of_subscribers(ensemble.log_rate(efficiency, has_service) + np.log(share), has_service, place)
+        worth = self._objective.of_subscribers(
+            ensemble.log_rate(efficiency, has_service) + np.log(share), has_service, place
+        )
         driven = ..., slice(np.searchsorted(place, self._places.driven))
         sample, rates = place[driven], ensemble.rates
-        sinr = curve.sinr(own_mw[driven], disturbance_mw[driven] + 10 ** (curve.noise_dbm / 10)) * rates.sinr_correction[sample]
+        sinr = (
+            curve.sinr(own_mw[driven], disturbance_mw[driven] + 10 ** (curve.noise_dbm / 10))
+            * rates.sinr_correction[sample]
+        )
         rate = np.minimum(rates.scale[sample] * curve.efficiency(sinr) * share[driven], ensemble.cap_mbps[sample])
         worth[driven] += self._objective.of_route(decibels(own_mw[driven]), decibels(sinr), rate, sample)
         return worth, users.demand[:, place] * users.models.holding(efficiency)
@@ -89,7 +101,10 @@ class Trials:
         column, place, old = column[order], place[order], old[:, order]
         if not place.size:
             return np.zeros((len(moves), len(draws), FOLDS))
-        new, is_best = self._ensemble.levels.of_links(column, place, self._aims(cell, moves)), self._column[:, place] == column
+        new, is_best = (
+            self._ensemble.levels.of_links(column, place, self._aims(cell, moves)),
+            self._column[:, place] == column,
+        )
         rival_mw = np.where(is_best, self._second[:, place], self._best[:, place])
         rivals = np.where(is_best, self._second_cell[:, place], self._best_cell[:, place])
         near, rival = np.unique(np.append(rivals, cell), return_inverse=True)
@@ -105,7 +120,9 @@ class Trials:
         moved, gained = (sums_by(server, values, len(near)) for values in (demand, self._ensemble.weight[:, place]))
         before, models = service.offered[:, near], self._users.models
         offered = np.maximum(before + moved[:-1] - moved[-1], 0)
-        of_load = (self._by_log_share[:, near] + gained[:-1] - gained[-1]) * np.log(models.share(offered) / models.share(before))
+        of_load = (self._by_log_share[:, near] + gained[:-1] - gained[-1]) * np.log(
+            models.share(offered) / models.share(before)
+        )
         of_load += self._by_load[:, near] * (models.load(offered) - service.load[:, near])
         return (worth[:-1] - worth[-1]) @ self._fold[place] + of_load.sum(axis=2, keepdims=True) / FOLDS
 

@@ -20,7 +20,7 @@ def test_names_stay_text_in_every_file(tmp_path):
     assert not any(cell.data_type == "f" for cell in cells)
     features = json.loads((tmp_path / "drive.geojson").read_text())["features"]
     assert {MARKUP, FORMULA} <= {item["properties"].get("name") for item in features}
-    assert {item["properties"]["layer"] for item in features} == {"route", "problem", "bad spot", "cell"}
+    assert {item["properties"]["layer"] for item in features} == {"route", "problem", "bad spot", "cell", "square"}
     kml = ElementTree.parse(tmp_path / "drive.kml")
     names = {node.text for node in kml.iterfind(".//{*}name")}
     assert {MARKUP, FORMULA, "1. Weak coverage", "RSRP under -110 dBm", "RSRP -90 to -80 dBm"} <= names

@@ -15,7 +15,9 @@ MANY_WEAK_SERVERS = 3
 LEVEL_DROP_DB = 10
 """About what leaving the main beam costs."""
 DEEP_TILT_DEG, FAR_ABOVE_DEG, MAIN_LOBE_DB = 12, 6, 20
-"""A road this far above the edge of so deep a beam is in the side lobes, and would gain up to this much from the main one."""
+"""A road this far above the edge of so deep a beam is in the side lobes, and would gain up to this much from
+the main one.
+"""
 MANY_NEARER_CELLS, FAR_PAST_THE_LIMIT = 6, 1.6
 
 
@@ -69,7 +71,12 @@ def excess_downtilt(stretch: Stretch) -> Finding | None:
     is_beam_known = np.isfinite(stretch.of_cell(stretch.test.cells.vertical_beamwidth_deg))
     rank = Rank.ABOVE_THE_BEAM
     is_deep = tilt >= DEEP_TILT_DEG and above >= FAR_ABOVE_DEG and not settings.geometry_suffices
-    if is_deep and stretch.is_weak and distance <= settings.overshoot_m and stretch.rsrp_dbm + MAIN_LOBE_DB >= settings.rsrp_target_dbm:
+    if (
+        is_deep
+        and stretch.is_weak
+        and distance <= settings.overshoot_m
+        and stretch.rsrp_dbm + MAIN_LOBE_DB >= settings.rsrp_target_dbm
+    ):
         rank = Rank.FAR_ABOVE_THE_BEAM
     elif stretch.is_weak and not faces_away and not is_wider_hole:
         rank = Rank.WEAK_ABOVE_THE_BEAM

@@ -16,8 +16,8 @@ from ranpilot.drivetest.readers.headers import Renames
 from ranpilot.drivetest.readers.kinds import require_essentials, tables_in
 from ranpilot.drivetest.readers.layout import Layout
 from ranpilot.drivetest.readers.parsing import read_sheet
-from ranpilot.drivetest.readers.patterns import attach_patterns
 from ranpilot.drivetest.readers.parts import split_log
+from ranpilot.drivetest.readers.patterns import attach_patterns
 from ranpilot.drivetest.readers.sheet import Sheet
 from ranpilot.drivetest.tables import Cells, DriveTest
 from ranpilot.errors import InputError

@@ -20,6 +20,7 @@ class Legend:
 
 LEGENDS = {
     "throughput_mbps": Legend("Throughput", "Mbps", (5, 20, 100, 300)),
+    "uplink_mbps": Legend("Uplink throughput", "Mbps", (1, 5, 20, 50)),
     "rsrp_dbm": Legend("RSRP", "dBm", (-110, -100, -90, -80)),
     "sinr_db": Legend("SINR", "dB", (-3, 5, 13, 20)),
     "rsrq_db": Legend("RSRQ", "dB", (-17, -14, -11, -8)),

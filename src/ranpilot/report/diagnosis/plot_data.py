@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from ranpilot.arrays import Floats, Indices
-from ranpilot.diagnosis.cluster import binned
+from ranpilot.diagnosis.acceptance import MEETS, binned, judged
 from ranpilot.diagnosis.diagnosed import KPIS, Diagnosed
+from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.tables import NO_CELL
+from ranpilot.radio.geometry import squares
 from ranpilot.report.diagnosis.legends import LEGENDS
 from ranpilot.report.diagnosis.sectors import Sectors
 
@@ -23,7 +26,7 @@ Layer = dict[str, Any]
 
 
 def plotted_rows(item: Diagnosed, drives: int, in_all: int = POINTS_A_PAGE) -> Indices:
-    """Evenly spaced, with the middle of each problem."""
+    """Return evenly spaced rows of a drive, together with the middle of each problem."""
     count, most = len(item.test.drive), max(min(POINTS_A_DRIVE, in_all // drives), 50)
     if count <= most:
         return np.arange(count)
@@ -36,7 +39,7 @@ def _packed(values: Any, kind: str) -> str:
 
 
 def _layer(longitude: Floats, latitude: Floats, columns: Mapping[str, Any], whole: Mapping[str, Floats]) -> Layer:
-    """Positions are whole microdegrees, with the least integer for none. A column with no value at all is left out."""
+    """Return a layer. Positions are whole microdegrees, with the least integer for none. Empty columns are left out."""
     place = (np.nan_to_num(np.round(axis * MICRODEGREES), nan=-(2**31)) for axis in (longitude, latitude))
     known = {name: values[~np.isnan(values)] for name, values in whole.items()}
     return {
@@ -54,10 +57,19 @@ def _numbers(cells: Indices) -> Floats:
     return np.where(cells == NO_CELL, np.nan, cells)
 
 
-def drive_layer(item: Diagnosed, sectors: Sectors, drives: int) -> Layer:
+def _meets(measured: pd.DataFrame, settings: DiagnosisSettings) -> Floats:
+    """Return 1 for each row that meets every target that it is measured for, and 0 for one that misses any."""
+    return np.asarray(np.fmin.reduce(judged(measured, settings)[list(MEETS.values())].to_numpy(), axis=1))
+
+
+def drive_layer(item: Diagnosed, sectors: Sectors, drives: int, settings: DiagnosisSettings) -> Layer:
+    """Return one drive's samples."""
     test, drive, rows = item.test, item.test.drive, plotted_rows(item, drives)
     whole = {name: item.measure(name) for name in LEGENDS if name != "rsrq_db" or np.isnan(drive.sinr_db).all()}
+    whole = {name: values for name, values in whole.items() if name != "uplink_mbps" or np.isfinite(values).any()}
     columns = {name: getattr(drive, name)[rows] for name in (*whole, "technology")}
+    targets = {"target_mbps": item.target_mbps[rows], "uplink_target_mbps": item.uplink_target_mbps[rows]}
+    columns["meets"] = _meets(pd.DataFrame({name: item.measure(name)[rows] for name in MEETS} | targets), settings)
     columns |= {
         "seconds": drive.time_s[rows] - drive.time_s[0],
         "cell": _numbers(sectors.numbers(test, drive.serving[rows])),
@@ -69,28 +81,36 @@ def drive_layer(item: Diagnosed, sectors: Sectors, drives: int) -> Layer:
             "neighbor_dbm": drive.neighbor_rsrp_dbm[best],
         }
     problems = [
-        {name: getattr(problem, name) for name in ("rank", "start_s", "end_s", "longitude", "latitude")}
+        {
+            name: getattr(problem, name)
+            for name in ("rank", "start_s", "end_s", "longitude", "latitude", "kind", "threshold_mbps")
+        }
         for problem in item.diagnosis.problems
     ]
     extras = {"start_s": drive.time_s[0] % 86_400, "threshold": item.diagnosis.threshold_mbps, "problems": problems}
+    extras["is_rate_judged"] = bool(np.isfinite(item.judged_mbps).any())
     return _layer(drive.longitude[rows], drive.latitude[rows], columns, whole) | extras
 
 
-def cluster_layer(drives: Sequence[Diagnosed], sectors: Sectors, side_m: float) -> Layer:
-    """A point a square. They grow until there are few enough to draw."""
+def cluster_layer(drives: Sequence[Diagnosed], sectors: Sectors, settings: DiagnosisSettings, most: int) -> Layer:
+    """Return one network's drives as a point for each square. The squares grow until there are no more than `most`."""
     cell = [_numbers(sectors.numbers(item.test, item.test.drive.serving)) for item in drives]
-    technology = [item.test.drive.technology for item in drives]
-    while (
-        len(bins := binned(drives, side_m, cell=cell, technology=technology).dropna(subset="longitude")) > MAX_SQUARES
-    ):
-        side_m *= 1.2 * len(bins) / MAX_SQUARES
-    whole = {name: np.concatenate([[], *(item.measure(name) for item in drives)]) for name in KPIS}
-    columns = {name: bins[name].to_numpy() for name in (*KPIS, "cell", "technology")}
+    technology, side_m = [item.test.drive.technology for item in drives], settings.bin_m
+    bins = binned(drives, [0] * len(drives), side_m, cell=cell, technology=technology).dropna(subset="longitude")
+    bins = fine = bins.assign(meets=_meets(bins, settings))
+    # A larger square misses a target if any of its small ones does, so that no failure is averaged away.
+    merge = dict.fromkeys(fine, "mean") | {"cell": "last", "technology": "last", "meets": "min"}
+    while len(bins) > most:
+        side_m *= 1.2 * (len(bins) / most) ** 0.7
+        bins = fine.groupby(squares(fine["longitude"], fine["latitude"], side_m).to_numpy()).agg(merge)
+    names = (*KPIS, "uplink_mbps")
+    whole = {name: np.concatenate([[], *(item.measure(name) for item in drives)]) for name in names}
+    columns = {name: bins[name].to_numpy() for name in (*names, "cell", "technology", "meets")}
     return _layer(bins["longitude"].to_numpy(), bins["latitude"].to_numpy(), columns, whole)
 
 
 def cell_layers(drives: Sequence[Diagnosed], sectors: Sectors) -> dict[int, Layer]:
-    """For each cell, some of the samples in which it serves or is heard, with its own level."""
+    """Return for each cell some of the samples in which it serves or is heard, with its own level."""
     parts = [np.empty((5, 0))]
     for item in drives:
         drive, rows = item.test.drive, plotted_rows(item, len(drives), POINTS_A_PAGE // 5)
@@ -109,6 +129,7 @@ def cell_layers(drives: Sequence[Diagnosed], sectors: Sectors) -> dict[int, Laye
 
 
 def plan_layers(picture: "BeforeAndAfter", sectors: Sectors) -> dict[str, Layer]:
+    """Return the route as the twin has it today, and as it predicts it."""
     numbers = np.array([*map(sectors.number, picture.cell_names), None], dtype=float)
     layers, rows = {}, slice(None, None, 1 + len(picture.longitude) // MAX_SQUARES)
     for name, service in (("today", picture.before), ("planned", picture.after)):

@@ -42,7 +42,7 @@ class Sector:
 
 
 class Sectors:
-    """Those that a drive heard, and those that `also` names."""
+    """The cells that a drive heard, and those that `also` names."""
 
     def __init__(self, drives: Sequence[Diagnosed], also: set[str]) -> None:
         self.all: list[Sector] = []
@@ -85,6 +85,11 @@ class Sectors:
     def numbers(self, test: DriveTest, cells: Indices) -> Indices:
         return self._of_drive[id(test)][cells]
 
+    def site_of(self, name: str) -> object:
+        """Return a value that the cells of one site share."""
+        number = self.number(name)
+        return name if number is None else tuple(np.round(self.all[number].place or (number,), 4).tolist())
+
     def number(self, name: str | None, drive: str | None = None) -> int | None:
-        """Where tables reuse a name, that of the given drive."""
+        """Return a cell's number. Where tables reuse a name, it is that of the given drive's cell."""
         return self._by_name.get((drive, name or ""), self._by_name.get((None, name or "")))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ranpilot.diagnosis.change_list import ListedChange
-from ranpilot.diagnosis.findings import Comparison, Diagnosis, Problem
+from ranpilot.diagnosis.diagnosed import KPIS
+from ranpilot.diagnosis.findings import Diagnosis, Problem, RepeatComparison
 from ranpilot.report.page import Table
 from ranpilot.twin.records import Plan, PredictedChange
 
@@ -30,7 +31,10 @@ def proposal(problem: Problem) -> str:
 
 def overview(diagnosis: Diagnosis) -> str:
     medians = ", ".join(MEASURES[name].format(number(value)) for name, value in diagnosis.medians.items())
-    return f"Medians: {medians}. {len(diagnosis.serving_cells)} serving cells, {diagnosis.handovers} handovers."
+    events = (
+        "" if diagnosis.drops is None else f" Drops: {diagnosis.drops}. Failed accesses: {diagnosis.failed_accesses}."
+    )
+    return f"Medians: {medians}. {len(diagnosis.serving_cells)} serving cells, {diagnosis.handovers} handovers.{events}"
 
 
 def problem_table(diagnosis: Diagnosis) -> Table:
@@ -41,9 +45,28 @@ def problem_table(diagnosis: Diagnosis) -> Table:
     return Table(["rank", "time", "Mbps", "cause", "change"], rows)
 
 
+def threshold_line(diagnosis: Diagnosis) -> str:
+    """Return what a drive's throughput was judged against, or empty text if it was not judged."""
+    if not diagnosis.threshold_mbps:
+        return ""
+    line = f"Poor means under {number(diagnosis.threshold_mbps)} Mbps, {diagnosis.threshold_basis}."
+    own = [
+        problem.threshold_mbps
+        for problem in diagnosis.problems
+        if problem.kind == "throughput" and problem.threshold_mbps
+    ]
+    if others := sorted({value for value in own if abs(value / diagnosis.threshold_mbps - 1) > 0.01}):
+        span = " to ".join(dict.fromkeys(map(number, (others[0], others[-1]))))
+        line += f" That varies with the carrier and the test, and some problems were judged against {span} Mbps."
+    return line
+
+
 def drive_table(diagnoses: Sequence[Diagnosis]) -> Table:
-    rows = [[item.drive, number(item.threshold_mbps), item.error or item.summary] for item in diagnoses]
-    return Table(["drive", "threshold Mbps", "result"], rows)
+    rows = [
+        [item.drive, *(number(item.medians.get(name)) for name in KPIS), item.error or item.summary]
+        for item in diagnoses
+    ]
+    return Table(["drive", "median Mbps", "RSRP", "SINR", "result"], rows)
 
 
 def some(names: Sequence[str]) -> str:
@@ -56,11 +79,51 @@ def change_table(changes: Sequence[ListedChange]) -> Table:
         for item in changes
         if item.change.parameter != "site_check"
     ]
-    return Table(["change", "route", "streets", "cost", "mends"], rows)
+    return Table(["change", "subscribers", "route", "cost", "helps"], rows)
+
+
+def cost(change: PredictedChange) -> str:
+    """Return what a change costs, and what else it moves."""
+    return (
+        change.cost
+        + f" ({change.tilt_part} tilt)" * (change.tilt_part == "mechanical")
+        + f"; also moves {', '.join(change.moves_with)}" * bool(change.moves_with)
+    )
 
 
 def _worth(change: PredictedChange | None) -> list[str]:
-    return [f"{change.gain_pct:+.1f}%", f"{change.streets_gain_pct:+.1f}%", change.cost] if change else ["", "", ""]
+    return (
+        [f"{change.subscribers_gain_pct:+.1f}%", f"{change.gain_pct:+.1f}%", cost(change)] if change else ["", "", ""]
+    )
+
+
+def signed(value: float | None, unit: str) -> str:
+    return "-" if value is None else f"{value:+.1f}{unit}"
+
+
+def review_table(plan: Plan) -> Table:
+    rows = [
+        [
+            f"{item.cell}: {item.parameter} {item.present:g} to {item.proposed:g}",
+            item.verdict,
+            *(
+                signed(value, "%")
+                for value in (item.subscribers_gain_pct, item.predicted_gain_pct, item.measured_gain_pct)
+            ),
+        ]
+        for item in plan.review
+    ]
+    return Table(["change that was made", "verdict", "subscribers", "predicted nearby", "measured nearby"], rows)
+
+
+def load_line(plan: Plan) -> str:
+    """Return the greatest changes in load as a sentence, or empty text if there are none."""
+    moved = [
+        f"{item.cell} {item.before_pct:.0f}% to {item.after_pct:.0f}%"
+        for item in plan.loads
+        if abs(item.after_pct - item.before_pct) >= 3
+    ]
+    return f"Load: {some(moved)}." if moved else ""
 
 
 def audit_lines(plan: Plan) -> list[str]:
@@ -77,7 +140,7 @@ def winners_and_losers(plan: Plan) -> str:
     )
 
 
-def comparison_table(comparison: Comparison) -> Table:
+def comparison_table(comparison: RepeatComparison) -> Table:
     rows = [
         [
             item.status,
@@ -92,7 +155,7 @@ def comparison_table(comparison: Comparison) -> Table:
     return Table(["status", "cause", "earlier problem", "problem now", "earlier Mbps", "Mbps now"], rows)
 
 
-def comparison_line(comparison: Comparison) -> str:
+def comparison_line(comparison: RepeatComparison) -> str:
     medians = ", ".join(
         MEASURES[name].format(f"{number(old)} to {number(new)}")
         for name, (old, new) in comparison.medians.items()

@@ -45,13 +45,16 @@ function drawCharts(node, layer, map, problem) {
 
   for (const name of Object.keys(SCALES).filter((key) => key in shared.legends && columns[key])) {
     const hasNeighbour = name === "rsrp_dbm" && columns.neighbor_dbm, hasThreshold = name === "throughput_mbps" && layer.threshold;
-    const figure = chart(SCALES[name].title + (hasNeighbour ? " (orange: best neighbour)" : hasThreshold ? " (dashed: threshold)" : ""), {});
+    const judged = layer.problems.filter((item) => item.threshold_mbps && name === (item.kind === "uplink" ? "uplink_mbps" : "throughput_mbps"));
+    const figure = chart(SCALES[name].title + (hasNeighbour ? " (orange: best neighbour)" : hasThreshold || judged.length ? " (dashed: usual threshold; red: a problem's own)" : ""), {});
     figure.vstrip({ x0: field("from"), x1: field("to"), source: shades, fill_color: "#fde0dd", line_color: null });
     if (hasNeighbour) figure.line({ x: field("time"), y: field("neighbor_dbm"), source, line_color: ORANGE });
     figure.line({ x: field("time"), y: field(name), source, line_color: BLUE, line_width: 1.3 });
     // Separate tests have gaps between them, which a line alone would not show.
     if (columns[name].filter(Number.isNaN).length > time.length / 2) figure.scatter({ x: field("time"), y: field(name), source, size: 4, color: BLUE });
     if (hasThreshold) figure.add_layout(new Bokeh.Span({ location: layer.threshold, dimension: "width", line_dash: "dashed" }));
+    const levels = judged.map((item) => item.threshold_mbps);
+    figure.segment({ x0: judged.map((item) => toMs(item.start_s - 0.5)), x1: judged.map((item) => toMs(item.end_s + 0.5)), y0: levels, y1: levels, line_color: FAULT, line_width: 2 });
     showPlot(figure, node);
   }
   if (bands.length) {
@@ -59,7 +62,12 @@ function drawCharts(node, layer, map, problem) {
     bands.forEach((name, n) => figure.quad({ left: field("time"), right: field("next"), top: -n, bottom: -n - 0.8, color: field(`${name}_colour`), source }));
     showPlot(figure, node);
   }
-  const follow = () => map?.highlight(rowsBetween(layer, toSeconds(x_range.start), toSeconds(x_range.end)));
+  const keys = bands.map(() => node.appendChild(element("div", { className: "controls band-key" })));
+  function follow() {
+    const rows = rowsBetween(layer, toSeconds(x_range.start), toSeconds(x_range.end));
+    map?.highlight(rows);
+    bands.forEach((name, n) => keys[n].replaceChildren(`${SCALES[name].title}:`, ...keyNodes(keyOf([{ columns: { [name]: rows.map((row) => columns[name][row]) } }], name))));
+  }
   x_range.change.connect(follow);
   follow();
   node.append(element("button", { onclick: () => x_range.setv({ start: time[0], end: time.at(-1) + 1000 }) }, "Show all times"));
@@ -67,15 +75,15 @@ function drawCharts(node, layer, map, problem) {
 
 function drawDistributions(node, layers, titles) {
   node.className = "side-by-side";
-  const names = Object.keys(SCALES).filter((name) => layers.at(-1).percentiles[name]);
+  const names = Object.keys(SCALES).filter((name) => layers.some((layer) => layer.percentiles[name]));
   const boxes = names.map(() => node.appendChild(element("div")));
   names.forEach((name, place) => {
     const figure = newFigure({ height: 220, toolbar_location: null, tools: "", x_axis_label: SCALES[name].title, y_axis_label: "% of samples below" });
     layers.forEach((layer, n) => {
       const x = layer.percentiles[name], label = titles[n] ? { legend_label: titles[n] } : {};
-      if (x) figure.line({ x, y: [...x.keys()], line_color: n === layers.length - 1 ? BLUE : ORANGE, line_width: 2, ...label });
+      if (x) figure.line({ x, y: [...x.keys()], line_color: layers.length > 2 ? cellColour(n) : n === layers.length - 1 ? BLUE : ORANGE, line_width: 2, ...label });
     });
-    if (titles.length) figure.legend.location = "bottom_right";
+    if (titles[0]) Object.assign(figure.legend, { location: "bottom_right", label_text_font_size: "11px", padding: 3, spacing: 0 });
     showPlot(figure, boxes[place]);
   });
 }

@@ -1,12 +1,12 @@
-// One map, or two side by side that move together.
-const MAP_HEIGHT = 440, MAX_MARKS = 25, MAX_LINES = 400;
+// One map, or several side by side that move together.
+const MAP_HEIGHT = 440, SMALL_MAP_HEIGHT = 340, MAX_LINES = 400;
 
 // Both axes keep one scale, whatever the map's width.
 function lookAt(figure, xs, ys, width) {
   const [[left, right], [bottom, top]] = [xs, ys].map((values) =>
     values.reduce(([low, high], value) => (Number.isNaN(value) ? [low, high] : [Math.min(low, value), Math.max(high, value)]), [Infinity, -Infinity]));
-  const perPixel = 1.2 * Math.max((right - left) / width, (top - bottom) / MAP_HEIGHT, 1);
-  for (const [range, middle, pixels] of [[figure.x_range, (left + right) / 2, width], [figure.y_range, (top + bottom) / 2, MAP_HEIGHT]]) {
+  const perPixel = 1.2 * Math.max((right - left) / width, (top - bottom) / figure.height, 1);
+  for (const [range, middle, pixels] of [[figure.x_range, (left + right) / 2, width], [figure.y_range, (top + bottom) / 2, figure.height]]) {
     const [start, end] = [middle - (perPixel * pixels) / 2, middle + (perPixel * pixels) / 2];
     range.setv({ start, end, reset_start: start, reset_end: end });
   }
@@ -20,43 +20,6 @@ function addScale(figure) {
   figure.add_layout(new Bokeh.ScaleBar({ range: ground, unit: "m", location: "bottom_left", border_line_color: null, background_fill_alpha: 0, bar_length: 0.15 }));
 }
 
-// Marks whose source has a `name` for the tooltip and an `address` to go to.
-function addLinks(figure, renderer) {
-  const { selected, data } = renderer.data_source;
-  figure.add_tools(new Bokeh.HoverTool({ renderers: [renderer], tooltips: [["", "@name"]], visible: false }));
-  selected.properties.indices.change.connect(() => selected.indices.length && (location.hash = data.address[selected.indices[0]]));
-  return renderer;
-}
-
-function addSectors(figure, own) {
-  const cells = shared.cells.map((cell, number) => ({ ...cell, number })).filter((cell) => cell.place);
-  const angle = (cell, side) => (cell.azimuth === null ? side * 3.14 : ((90 - cell.azimuth + side * 28) * Math.PI) / 180);
-  const stands = (cell) => (own === undefined ? cell.changed : cell.number === own);
-  const source = sourceOf({
-    x: cells.map((cell) => toX(cell.place[0])), y: cells.map((cell) => toY(cell.place[1])),
-    start: cells.map((cell) => angle(cell, -1)), end: cells.map((cell) => angle(cell, 1)),
-    plain: cells.map((cell) => (stands(cell) ? "#7b3294" : "#9aa3af")), own: cells.map((cell) => cellColour(cell.number)),
-    name: cells.map((cell) => cell.name), address: cells.map((cell) => `#cell/${cell.number + 1}`),
-  });
-  const radius = { value: cells.length > 300 ? 7 : 16, units: "screen" };
-  return addLinks(figure, figure.wedge({
-    x: field("x"), y: field("y"), radius, start_angle: field("start"), end_angle: field("end"),
-    fill_color: field("plain"), fill_alpha: 0.85, line_color: "white", source, name: "sectors",
-  }));
-}
-
-function addMarks(figure, marks) {
-  const placed = marks.filter((mark) => mark.longitude !== null).slice(0, MAX_MARKS).reverse();
-  const source = sourceOf({
-    x: placed.map((mark) => toX(mark.longitude)), y: placed.map((mark) => toY(mark.latitude)),
-    rank: placed.map((mark) => `${mark.rank}`), name: placed.map((mark) => mark.name), address: placed.map((mark) => mark.address),
-  });
-  const at = { x: field("x"), y: field("y"), source };
-  const circles = figure.scatter({ ...at, size: 19, fill_color: "white", line_color: "#1c2430", line_width: 1.5, name: "marks" });
-  figure.text({ ...at, text: field("rank"), text_align: "center", text_baseline: "middle", text_font_size: "11px", text_color: "#1c2430" });
-  return addLinks(figure, circles);
-}
-
 function linesToCells(layer, rows) {
   const step = Math.ceil(rows.length / MAX_LINES), place = (row) => shared.cells[layer.columns.cell?.[row]]?.place;
   const some = rows.filter((row, n) => n % step === 0 && place(row));
@@ -66,9 +29,9 @@ function linesToCells(layer, rows) {
   };
 }
 
-function newMap(layer, ranges, marks, ownCell) {
+function newMap(layer, frame, { marks, findings, ownCell, widthPx }) {
   const figure = newFigure({
-    ...ranges, height: MAP_HEIGHT, min_border: 0, x_axis_type: null, y_axis_type: null, background_fill_color: "#fafbfc",
+    ...frame, min_border: 0, x_axis_type: null, y_axis_type: null, background_fill_color: "#fafbfc",
     tools: "pan,wheel_zoom,zoom_in,zoom_out,reset,save", toolbar_location: "right", toolbar_inner: true,
   });
   if (shared.tiles) {
@@ -82,7 +45,7 @@ function newMap(layer, ranges, marks, ownCell) {
   const samples = sourceOf({ x: layer.x, y: layer.y, colour: coloursOf(layer, null) });
   figure.scatter({ x: field("x"), y: field("y"), size: 6, fill_color: field("colour"), line_color: null, source: samples, name: "samples" });
   const sectors = addSectors(figure, ownCell);
-  figure.add_tools(new Bokeh.TapTool({ renderers: [addMarks(figure, marks), sectors], visible: false }));
+  figure.add_tools(new Bokeh.TapTool({ renderers: [...addMarks(figure, marks, widthPx), sectors, addFindings(figure, findings)], visible: false }));
   const pointer = segment({ line_color: "#1c2430", line_width: 2 }), here = sourceOf({ x: [], y: [] });
   figure.scatter({ x: field("x"), y: field("y"), size: 14, fill_color: null, line_color: "#1c2430", line_width: 3, source: here, name: "here" });
   return {
@@ -100,33 +63,51 @@ function newMap(layer, ranges, marks, ownCell) {
   };
 }
 
-// `rows` are those to look at, with lines to their serving cells. Returns the first map, or null with no positions.
+// A map opens coloured by what was judged, which for a video or a call is not the throughput.
+function firstMeasure(node, layers, measures) {
+  const judged = measures.filter((name) => name !== "throughput_mbps" || layers.at(-1).is_rate_judged !== false);
+  return measures.includes(node.dataset.measure) ? node.dataset.measure : (judged[0] ?? measures[0]);
+}
+
+// `rows` are those to look at, with lines to their serving cells. This returns the first map, or null with no positions.
 function drawMaps(node, layers, titles, marks, rows) {
-  if (layers[0].x.every(Number.isNaN)) {
+  if (layers.every((layer) => layer.x.every(Number.isNaN))) {
     node.append(element("p", { className: "muted" }, "The log has no positions, so there is no map."));
     return null;
   }
   const ownCell = node.dataset.cell && Number(node.dataset.cell), every = (layer) => [...layer.x.keys()];
-  const measures = Object.keys(SCALES).filter((name) => layers.at(-1).columns[name]);
+  const measures = Object.keys(SCALES).filter((name) => layers.some((layer) => layer.columns[name]));
   const select = element("select", {}, ...measures.map((name) => element("option", { value: name }, SCALES[name].title)));
   const box = element("input", { type: "checkbox" }), legend = element("span", { className: "legend" });
   const hasLines = layers[0].columns.cell && shared.cells.some((cell) => cell.place);
   const grid = element("div", { className: "side-by-side" }, ...layers.map((_, n) => element("div", {}, element("b", {}, titles[n] ?? ""))));
   node.append(element("div", { className: "controls" }, element("label", {}, "Colour by ", select), legend,
-    hasLines ? element("label", {}, box, " lines to serving cells") : ""), grid);
+    hasLines ? element("label", { className: "on-screen" }, box, " lines to serving cells") : ""), grid);
 
-  const ranges = { x_range: new Bokeh.Range1d(), y_range: new Bokeh.Range1d() };
-  const maps = layers.map((layer) => newMap(layer, ranges, marks, ownCell));
-  const seen = rows?.some((row) => !Number.isNaN(layers[0].x[row])) ? rows : every(layers[0]);
-  const { x1, y1 } = linesToCells(layers[0], rows ?? []), site = shared.cells[ownCell]?.place;
-  const xs = [...seen.map((row) => layers[0].x[row]), ...x1, site ? toX(site[0]) : NaN];
-  const ys = [...seen.map((row) => layers[0].y[row]), ...y1, site ? toY(site[1]) : NaN];
-  lookAt(maps[0].figure, xs, ys, grid.firstChild.clientWidth);
+  let width = grid.firstChild.clientWidth;
+  const findings = "findings" in node.dataset ? shared.findings : [];
+  const frame = { x_range: new Bokeh.Range1d(), y_range: new Bokeh.Range1d(), height: layers.length > 2 ? SMALL_MAP_HEIGHT : MAP_HEIGHT };
+  const marksOf = (n) => marks.filter((mark) => !mark.network || mark.network === titles[n]);
+  const maps = layers.map((layer, n) => newMap(layer, frame, { marks: marksOf(n), findings, ownCell, widthPx: () => width }));
+  const isPart = rows?.some((row) => !Number.isNaN(layers[0].x[row])), { x1, y1 } = linesToCells(layers[0], rows ?? []);
+  const others = placed([...findings, ...[shared.cells[ownCell]?.place].filter(Boolean).map(([longitude, latitude]) => ({ longitude, latitude }))]);
+  const [xs, ys] = [["x", x1], ["y", y1]].map(([axis, ends]) =>
+    [...(isPart ? rows.map((row) => layers[0][axis][row]) : layers.flatMap((layer) => [...layer[axis]])), ...ends, ...others.map((mark) => mark[axis])]);
+  lookAt(maps[0].figure, xs, ys, width);
+  new ResizeObserver(() => {
+    const now = grid.firstChild.clientWidth;
+    if (now && now !== width && !matchMedia("print").matches) lookAt(maps[0].figure, xs, ys, (width = now));
+  }).observe(grid.firstChild);
+
   const marked = ownCell !== undefined ? "this cell" : shared.cells.some((cell) => cell.changed) ? "cell to change" : null;
+  const statuses = Object.entries(STATUS_COLOURS).filter(([status]) => marks.some((mark) => mark.status === status));
+  select.value = firstMeasure(node, layers, measures);
   select.onchange = () => {
     maps.forEach((map) => map.colourBy(select.value));
-    const key = [...(SCALES[select.value]?.key ?? []), ...(marked && select.value !== "cell" ? [["#7b3294", marked]] : [])];
-    legend.replaceChildren(...key.map(([colour, label]) => element("span", {}, element("i", { style: `background: ${colour}` }), label)));
+    legend.replaceChildren(...keyNodes([
+      ...(select.value ? keyOf(layers, select.value) : []), ...(marked && select.value !== "cell" ? [[CHANGED, marked]] : []),
+      ...statuses.map(([status, colour]) => [colour, `numbered: ${status}`]),
+    ]), findings.length ? element("span", {}, element("i", { className: "finding" }), "contradicts the cell table") : "");
   };
   box.onchange = () => maps.forEach((map, n) => map.linesFrom(box.checked ? every(layers[n]) : (rows ?? [])));
   select.onchange();

@@ -14,11 +14,12 @@ async function showView() {
   for (const detail of main.querySelectorAll(".detail")) detail.hidden = detail.dataset.rank !== rank;
   scrollTo(0, 0);
 
-  const read = (names) => names.split(" ").map(readLayer), titles = (node) => node.dataset.titles?.split("|") ?? [];
+  const read = (names) => names.split(" ").map(readLayer), titles = (node) => JSON.parse(node.dataset.titles ?? "[]");
   const charts = main.querySelector("[data-charts]"), drive = charts && readLayer(charts.dataset.charts);
   const problem = drive?.problems[rank - 1];
   const marks = {
     spots: shared.spots,
+    stretches: shared.stretches,
     problems: drive?.problems.map((item) => ({ ...item, name: `Problem ${item.rank}`, address: `#drive/${number}/${item.rank}` })),
   };
   const maps = [...main.querySelectorAll("[data-maps]")].map((node, n) => {
