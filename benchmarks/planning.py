@@ -13,7 +13,7 @@ import pandas as pd
 import ranpilot
 from ranpilot.api.diagnosis import DiagnosisView
 from ranpilot.city import export
-from ranpilot.city.catalog import SHIPPED
+from ranpilot.city.catalog import CITIES
 from ranpilot.city.changes import with_changes
 from ranpilot.city.drive import route_kpis
 from ranpilot.city.network import CityNetwork
@@ -88,7 +88,7 @@ def one(city: str, seed: int) -> dict[str, object]:
 
 
 def main() -> None:
-    jobs = [(city, seed) for city in sys.argv[1:] or SHIPPED for seed in SEEDS]
+    jobs = [(city, seed) for city in sys.argv[1:] or CITIES for seed in SEEDS]
     with ProcessPoolExecutor(2) as pool:
         rows = pd.DataFrame(pool.map(one, *zip(*jobs, strict=True))).set_index("city").astype(float)
     cities = rows.groupby("city", sort=False)

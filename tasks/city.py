@@ -4,7 +4,7 @@ from prefect import task
 
 from ranpilot.city.file import City
 from ranpilot.city.records import Site
-from ranpilot.city.tracing.job import Survey, TraceJob
+from ranpilot.city.tracing.job import StreetSurvey, TraceJob
 from ranpilot.runtime.chunks import Sealed
 from ranpilot.runtime.compute import Compute
 from ranpilot.runtime.flow_run import UNSTORED, progress, unless_bad_input
@@ -12,7 +12,7 @@ from ranpilot.storage.cache import Cache
 
 
 @task(name="survey scene", **UNSTORED)
-def survey_scene(job: Sealed[TraceJob], on_gpu: bool) -> Sealed[Survey]:
+def survey_scene(job: Sealed[TraceJob], on_gpu: bool) -> Sealed[StreetSurvey]:
     """Return the scene's sites, route and places."""
     return Sealed(job.value.survey(on_gpu))
 
@@ -24,7 +24,7 @@ def survey_scene(job: Sealed[TraceJob], on_gpu: bool) -> Sealed[Survey]:
     retry_condition_fn=unless_bad_input,
     **UNSTORED,
 )
-def trace_site(job: Sealed[TraceJob], survey: Sealed[Survey], site: Site, on_gpu: bool) -> str:
+def trace_site(job: Sealed[TraceJob], survey: Sealed[StreetSurvey], site: Site, on_gpu: bool) -> str:
     """Return the paths from one site to every point."""
     return job.value.trace(survey.value, site, on_gpu)
 
@@ -39,7 +39,7 @@ def trace_sites(
     """
     key = job.value.survey_key(tracer)
     if stored := cache.get(key):
-        survey = Sealed(Survey.model_validate(stored))
+        survey = Sealed(StreetSurvey.model_validate(stored))
     else:
         survey = compute.run(survey_scene, job=job, on_gpu=on_gpu)
         cache.put(key, survey.value.plain())

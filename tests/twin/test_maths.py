@@ -13,7 +13,7 @@ from ranpilot.twin.limits import Limits
 from ranpilot.twin.load import LoadModels
 from ranpilot.twin.model import Twin
 from ranpilot.twin.moves import ANTENNA_SETTINGS, applied
-from ranpilot.twin.objective import Objective
+from ranpilot.twin.objective import PlanObjective
 from ranpilot.twin.trials import Trials
 
 
@@ -34,7 +34,7 @@ def test_today_gives_the_measured_levels_and_the_counters_loads(twin):
 def test_the_quick_estimates_follow_the_full_solution(twin):
     ensemble, equipment = twin.for_search, Equipment(twin.route, Limits())
     start = ensemble.serve(twin.today)
-    objective = Objective(ensemble, start, Limits(), np.full(twin.places.driven, 50))
+    objective = PlanObjective(ensemble, start, Limits(), np.full(twin.places.driven, 50))
     moves = [equipment.choices(cell, name)[0] for cell in twin.heard[:10] for name in ANTENNA_SETTINGS]
     trials = Trials(objective, start)
     quick = [trials.gains([move]).sum(axis=2).mean() for move in moves]

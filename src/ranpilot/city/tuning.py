@@ -17,7 +17,7 @@ RECHECKED = 12
 
 
 @dataclass(frozen=True)
-class Step:
+class TuningStep:
     """One setting of one cell, and its new value."""
 
     cell: int
@@ -29,7 +29,7 @@ class Step:
         return with_setting(network, self.cell, self.parameter, self.value)
 
 
-def modest_steps(network: CityNetwork, frozen: Collection[int] = ()) -> Iterator[Step]:
+def modest_steps(network: CityNetwork, frozen: Collection[int] = ()) -> Iterator[TuningStep]:
     """Yield each small step on the cells that are on. A shared antenna's steps are yielded for its first cell."""
     usual = {name: np.median([present_value(network, n, name) for n in range(len(network.cells))]) for name in STEPS}
     for number, cell in enumerate(network.cells):
@@ -41,23 +41,23 @@ def modest_steps(network: CityNetwork, frozen: Collection[int] = ()) -> Iterator
             for value in sorted(values - {present}):
                 if name != "tilt_deg" or 0 <= value <= max(DEEPEST_TILT_DEG, present):
                     with suppress(InputError):
-                        Step(number, name, value).made_on(network)
-                        yield Step(number, name, value)
+                        TuningStep(number, name, value).made_on(network)
+                        yield TuningStep(number, name, value)
 
 
 def greedy_search(
     network: CityNetwork,
-    steps: Collection[Step],
+    steps: Collection[TuningStep],
     most: int,
-    price: Callable[[Step], float] = lambda step: 0.001,
-) -> tuple[CityNetwork, list[Step]]:
+    price: Callable[[TuningStep], float] = lambda step: 0.001,
+) -> tuple[CityNetwork, list[TuningStep]]:
     """Return the network after the steps that raise the typical throughput most, and those steps.
 
     A step must gain more than its `price`, as a share of the throughput. Each setting changes at most once.
     """
-    taken = list[Step]()
+    taken = list[TuningStep]()
 
-    def worth(step: Step) -> float:
+    def worth(step: TuningStep) -> float:
         return step.made_on(network).typical_mbps / network.typical_mbps - 1 - price(step)
 
     known, is_fresh = {step: worth(step) for step in steps}, True

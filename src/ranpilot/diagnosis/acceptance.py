@@ -159,7 +159,7 @@ def acceptance(
 
 
 @dataclass(frozen=True)
-class Standing:
+class DriveStanding:
     """One drive against the targets."""
 
     missed_pct: dict[str, float]
@@ -172,13 +172,13 @@ class Standing:
         return max(self.missed_pct.values(), default=0.0)
 
 
-def standings(drives: Sequence[Diagnosed], settings: DiagnosisSettings) -> dict[str, Standing]:
+def standings(drives: Sequence[Diagnosed], settings: DiagnosisSettings) -> dict[str, DriveStanding]:
     """Return each drive's standing by its name, with the worst first."""
     bins = judged(binned(drives, range(len(drives)), settings.bin_m), settings)
     shares = 100 * (1 - bins.groupby("group")[list(MEETS.values())].mean().set_axis(list(MEETS), axis=1))
     missed = shares.to_dict("index")
     found = {
-        item.diagnosis.drive: Standing(
+        item.diagnosis.drive: DriveStanding(
             {str(name): round(value, 1) for name, value in missed[number].items() if not np.isnan(value)},
             median(item.judged_mbps / np.maximum(item.target_mbps, 1e-9)),
         )

@@ -13,13 +13,12 @@ from ranpilot.diagnosis.rules.changes import collect
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.change_rows import SETTINGS, ChangeRows
 from ranpilot.errors import InputError
-from ranpilot.twin.equipment import Equipment
-from ranpilot.twin.own_list import moves_of
 from ranpilot.twin.records import Plan, PredictedChange, ProblemOutlook
 from ranpilot.twin.route import Driven, Route, pool
 from ranpilot.twin.support import obstacle, unlisted_cells
 
 if TYPE_CHECKING:
+    from ranpilot.twin.moves import Move
     from ranpilot.twin.planner import Planner
     from ranpilot.twin.predict import BeforeAndAfter
 
@@ -114,6 +113,13 @@ def planner_of(results: Sequence[Diagnosed], route: Route, settings: DiagnosisSe
     return Planner(route, settings, problems)
 
 
+def _moves(route: Route, settings: DiagnosisSettings, listed: ChangeRows) -> "list[Move]":
+    from ranpilot.twin.equipment import Equipment
+    from ranpilot.twin.own_list import moves_of
+
+    return moves_of(Equipment(route, settings), listed.rows)
+
+
 def handing_over_badly(results: Sequence[Diagnosed]) -> list[str]:
     """Return the cells that have handover problems, with the longest problems first."""
     problems = sorted((p for result in results for p in result.diagnosis.problems), key=lambda p: -p.samples)
@@ -161,7 +167,7 @@ def conclude(
         asked = "whatif" if is_whatif else "planning for an outage or a crowd"
         raise InputError(f"{asked} needs {needs}; give one with --cells")
     lacking, listed = obstacle(route) if route else needs, own_list or ChangeRows([], [])
-    moves = moves_of(Equipment(route, settings), listed.rows) if route else []
+    moves = _moves(route, settings, listed) if route and is_whatif else []
     plan, picture = cannot_predict(lacking or ""), None
     if route and not lacking:
         planner, is_healthy = planner_of(read, route, settings), not any(_problems_of_today(read, route))

@@ -11,10 +11,9 @@ from ranpilot.diagnosis.findings import Diagnosis, Problem
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.radio.geometry import SQUARES_A_COLUMN, distance_m, squares
 
-REACH, LIKE_LENGTH = 2.0, 4.0
-"""A problem joins a spot if its middle is within this many times `same_road_m`, and it is not this many times
-longer or shorter.
-"""
+REACH, LONG_REACH, LIKE_LENGTH = 2.0, 4.0, 4.0
+"""A problem joins a spot if their middles are within `REACH` times `same_road_m`, or for long ones up to `LONG_REACH`
+times, and neither is `LIKE_LENGTH` times as long as the other."""
 
 
 @dataclass
@@ -71,11 +70,11 @@ def bad_spots(drives: Sequence[Diagnosed], networks: Mapping[str, str], settings
         if problem.longitude is None or problem.latitude is None:
             spots.append(own)
             continue
-        square = float(squares(problem.longitude, problem.latitude, reach_m))
+        square = float(squares(problem.longitude, problem.latitude, LONG_REACH * settings.same_road_m))
         for spot in nearby[own.network, square]:
             short, long = sorted(max(length, reach_m) for length in (spot.length_m, own.length_m))
             apart_m = distance_m(problem.longitude, problem.latitude, spot.worst.longitude, spot.worst.latitude)
-            if apart_m <= reach_m and long <= LIKE_LENGTH * short:
+            if apart_m <= np.clip(long / 2, reach_m, LONG_REACH * settings.same_road_m) and long <= LIKE_LENGTH * short:
                 spot.problems += own.problems
                 break
         else:

@@ -79,15 +79,9 @@ def like(values: object, x: Array) -> Array:
 
 
 def quantiles(x: Array, levels: tuple[float, ...]) -> list[Array]:
-    """Linearly interpolated quantiles along the last axis, from one sort."""
-    ordered = array_namespace(x).sort(x, axis=-1, stable=False)
-    last = x.shape[-1] - 1
-    found = []
-    for level in levels:
-        below, fraction = divmod(level * last, 1)
-        low, high = ordered[..., int(below)], ordered[..., min(int(below) + 1, last)]
-        found.append(low + fraction * (high - low))
-    return found
+    """Return some quantiles along the last axis."""
+    xp = array_namespace(x)
+    return list(xp.quantile(x, xp.asarray(levels, dtype=x.dtype, device=x.device), axis=-1))
 
 
 @cache

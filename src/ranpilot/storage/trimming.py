@@ -17,7 +17,7 @@ _ENTRY = re.compile(r"[0-9a-f/]+(\.json)?")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     part: str
     location: Location
     size: int
@@ -32,9 +32,9 @@ def limit_bytes(variable: str = LIMIT_VARIABLE, default_mb: int = DEFAULT_LIMIT_
     return int(text) * 10**6
 
 
-def entries(root: Location) -> list[Entry]:
+def entries(root: Location) -> list[CacheEntry]:
     return [
-        Entry(
+        CacheEntry(
             part,
             root / part / name,
             info["size"],

@@ -127,7 +127,5 @@ class Twin:
         if len(placed) < len(heard):
             assumed.append(f"{len(heard) - len(placed)} cells have no position, and count only where they were heard.")
         if self.route.left_out:
-            assumed.append(
-                f"These drives were made under still older settings, and are left out: {', '.join(self.route.left_out)}."
-            )
+            assumed.append(f"Drives under still older settings are left out: {', '.join(self.route.left_out)}.")
         return assumed

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ranpilot.twin.limits import Limits
-from ranpilot.twin.service import Ensemble, Service
+from ranpilot.twin.service import Ensemble, PredictedService
 
 ROUTE_WEIGHT, SHORTFALL_WEIGHT, KPI_WEIGHT = 0.5, 0.15, 0.08
 """The worth of 1% on the route's mean, of 1% of its samples' shortfall, and of a point on a KPI.
@@ -24,11 +24,11 @@ KPI_SOFTNESS_DB = 1.5
 
 
 @dataclass(frozen=True)
-class Objective:
+class PlanObjective:
     """The worth of a network, against the one that it starts from. 0.01 is worth as much as 1% for all subscribers."""
 
     ensemble: Ensemble
-    start: Service
+    start: PredictedService
     limits: Limits
     target_mbps: Any
     """Each sample's target, or a negligible one where none applies."""
@@ -47,7 +47,7 @@ class Objective:
             ROUTE_WEIGHT / max(float(today.mean()), 1e-9) * rate + SHORTFALL_WEIGHT * met + KPI_WEIGHT * kpis
         ) / today.shape[1]
 
-    def __call__(self, service: Service) -> Any:
+    def __call__(self, service: PredictedService) -> Any:
         """Return the worth in each draw."""
         route = self.of_route(service.route.rsrp_dbm, service.route.sinr_db, service.route.rate)
         return self.of_subscribers(service.log_rate, service.has_service).sum(axis=1, dtype=float) + route.sum(

@@ -14,7 +14,7 @@ from ranpilot.errors import InputError
 from ranpilot.radio.geometry import distance_m, moved
 from ranpilot.twin.antennas import Antennas, Geometry
 from ranpilot.twin.records import Crowd
-from ranpilot.twin.route import Route, Samples
+from ranpilot.twin.route import Route, RouteSamples
 
 NEAR_SITES = 8
 AREA_POINTS_A_SITE, MIN_AREA_POINTS = 40, 700
@@ -120,11 +120,11 @@ def _area_points(route: Route, antennas: Antennas, rng: np.random.Generator) -> 
     return *moved(*site, radius * np.sin(turn), radius * np.cos(turn)), carriers[around]
 
 
-def _matched(route: Route) -> tuple[list[tuple[Samples, Indices]], list[Indices]]:
+def _matched(route: Route) -> tuple[list[tuple[RouteSamples, Indices]], list[Indices]]:
     """Return the surveyed places as rows of samples, and for each state its sample at each place, or -1."""
     carriers = np.append(np.nan_to_num(route.cells.arfcn), 0)
 
-    def points(samples: Samples) -> Floats:
+    def points(samples: RouteSamples) -> Floats:
         apart = 10 * SAME_PLACE_M * carriers[samples.heard[:, 0]]
         return np.column_stack([route.on_a_plane(samples.longitude, samples.latitude), apart])
 

@@ -11,14 +11,14 @@ from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.limits import Limits
 from ranpilot.twin.model import Twin
 from ranpilot.twin.moves import Move, applied
-from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
+from ranpilot.twin.objective import MAX_LOST_SERVICE, PlanObjective
 from ranpilot.twin.predict import BeforeAndAfter, Predictor, percent
 from ranpilot.twin.problems import ListedProblem
 from ranpilot.twin.records import Plan
 from ranpilot.twin.review import review
 from ranpilot.twin.route import Route
 from ranpilot.twin.search import Search, price
-from ranpilot.twin.service import Ensemble, Service
+from ranpilot.twin.service import Ensemble, PredictedService
 
 Prediction = tuple[Plan, BeforeAndAfter | None]
 OFF_DB = 120.0
@@ -41,9 +41,9 @@ class Planner:
     def _predictor(self) -> Predictor:
         return Predictor(self.twin, self._start, self.equipment, [] if self._has_a_situation else self._problems)
 
-    def _objective(self, ensemble: Ensemble, start: Service) -> Objective:
+    def _objective(self, ensemble: Ensemble, start: PredictedService) -> PlanObjective:
         targets = np.nan_to_num(self.twin.route.samples.target_mbps, nan=0).clip(1e-6)
-        return Objective(ensemble, start, self._limits, targets.astype(np.float32))
+        return PlanObjective(ensemble, start, self._limits, targets.astype(np.float32))
 
     def _situation(self) -> dict[str, object]:
         """Return the plan's fields about the outage or the crowd."""
@@ -84,8 +84,8 @@ class Planner:
         return list(dict.fromkeys(wanted))[:MAX_MOBILE_CELLS]
 
     def _confirmed(
-        self, moves: list[Move], objective: Objective, unit: float, certain: Collection[Move]
-    ) -> tuple[list[Move], tuple[Service, list[Service]]]:
+        self, moves: list[Move], objective: PlanObjective, unit: float, certain: Collection[Move]
+    ) -> tuple[list[Move], tuple[PredictedService, list[PredictedService]]]:
         """Return the moves that hold up on fresh draws, each judged by its own effect, and their services."""
         predictor, twin = self._predictor, self.twin
         while True:
@@ -103,7 +103,7 @@ class Planner:
                 return moves, (after, without)
             moves = [move for number, move in enumerate(moves) if number != np.argmin(margins)]
 
-    def _safe_after_the_repair(self, moves: list[Move], objective: Objective) -> list[Move]:
+    def _safe_after_the_repair(self, moves: list[Move], objective: PlanObjective) -> list[Move]:
         """Return the moves that also help once the audit's findings have been put right."""
         repaired, ensemble = replace(self._start, azimuth_deg=self.twin.antennas.listed.azimuth_deg), objective.ensemble
         after = ensemble.serve(applied(repaired, moves))

@@ -9,14 +9,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ranpilot.arrays import Floats, Indices, sums_by
-from ranpilot.radio.rate import decibels
-from ranpilot.twin.antennas import Aim, Settings
+from ranpilot.twin.antennas import Settings
 from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.model import Twin
-from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
-from ranpilot.twin.problems import NOTICEABLE, Effect, ListedProblem, outlook, predicted_kpis
+from ranpilot.twin.moves import Move, applied
+from ranpilot.twin.problems import NOTICEABLE, ListedProblem, ProblemEffect, Reach, outlook, predicted_kpis
 from ranpilot.twin.records import CellEffect, CellLoad, Plan, PredictedChange, Verdict
-from ranpilot.twin.service import OnTheRoute, Service
+from ranpilot.twin.service import OnTheRoute, PredictedService
 
 DRAWS_FOR_ONE_CHANGE, MANY_CHANGES = 8, 40
 """In a list of more changes than this, each one's own part is worked out on a quarter of those draws."""
@@ -67,7 +66,7 @@ class Predictor:
 
     def __init__(self, twin: Twin, start: Settings, equipment: Equipment, problems: Sequence[ListedProblem]) -> None:
         self._twin, self._limits, self.ensemble = twin, equipment.limits, twin.for_evaluation
-        self._equipment = equipment
+        self._reach = Reach(self.ensemble.levels.first(DRAWS_FOR_ONE_CHANGE), equipment)
         self.start, self._problems = self.ensemble.serve(start), [item for item in problems if len(item.places)]
 
     @cached_property
@@ -77,26 +76,7 @@ class Predictor:
         tree = KDTree(np.column_stack([samples.longitude, samples.latitude]))
         return [tree.query(item.places)[1] for item in self._problems]
 
-    def _reach_db(self, rows: Indices) -> float:
-        """Return the most that allowed changes to one of the strongest cells could add to the signal at some
-        samples.
-        """
-        levels, settings, best_db = self.ensemble.levels, self.start.settings, 0.0
-        today, places = self.start.level_mw[..., rows], levels.places
-        strongest = places.cells[np.argsort(-today.mean(axis=0), axis=0)[:3], rows]
-        for cell in np.unique(strongest[strongest >= 0]).tolist():
-            column, row = np.nonzero(places.cells[:, rows] == cell)
-            lead_db = np.median(decibels(today[:, column, row] / today.max(axis=1)[:, row]))
-            for name in ANTENNA_SETTINGS:
-                aims = (Aim.of(applied(settings, [move]), cell) for move in self._equipment.choices(cell, name))
-                gains = (
-                    np.median(decibels(levels.of_links(column, rows[row], aim) / today[:, column, row])) for aim in aims
-                )
-                lead_db += max([0, *gains])
-            best_db = max(best_db, float(lead_db))
-        return best_db
-
-    def gains(self, before: Service, after: Service) -> Gains:
+    def gains(self, before: PredictedService, after: PredictedService) -> Gains:
         """Return the gains in the draws that both services have."""
         some, area = slice(min(len(before.cell), len(after.cell))), slice(self._twin.places.surveyed, None)
         weight = self.ensemble.weight[some].astype(float)
@@ -109,7 +89,7 @@ class Predictor:
             (weight * (before.has_service[some] - after.has_service[some])).sum(axis=1),
         )
 
-    def with_and_without(self, moves: Sequence[Move]) -> tuple[Service, list[Service]]:
+    def with_and_without(self, moves: Sequence[Move]) -> tuple[PredictedService, list[PredictedService]]:
         """Return the service after all the moves, and on fewer draws the service without each one."""
         start, few = (
             self.start.settings,
@@ -131,7 +111,7 @@ class Predictor:
         )
         return percent(mean - down), percent(min(mean + up, most))
 
-    def _harm(self, move: Move, before: Service, after: Service) -> str:
+    def _harm(self, move: Move, before: PredictedService, after: PredictedService) -> str:
         some, names = slice(min(len(before.cell), len(after.cell))), self._twin.route.cells.name
         loses = after.log_rate[some] - before.log_rate[some] < np.log(1 - NOTICEABLE)
         route = 100 * (after.route.rate[some] < (1 - NOTICEABLE) * before.route.rate[some]).mean()
@@ -149,7 +129,12 @@ class Predictor:
         return "; ".join(harms)
 
     def _change(
-        self, move: Move, without: Service, after: Service, reasons: dict[str, str], fixed: Collection[str]
+        self,
+        move: Move,
+        without: PredictedService,
+        after: PredictedService,
+        reasons: dict[str, str],
+        fixed: Collection[str],
     ) -> PredictedChange:
         cells, gains = self._twin.route.cells, self.gains(without, after)
         present = float(getattr(cells, move.parameter)[move.cell])
@@ -169,7 +154,7 @@ class Predictor:
             harm=self._harm(move, without, after),
         )
 
-    def loads(self, after: Service) -> list[CellLoad]:
+    def loads(self, after: PredictedService) -> list[CellLoad]:
         """Return the load of each cell that has subscribers, with the greatest changes first."""
         twin, count = self._twin, len(self._twin.route.cells)
         old, new = (sums_by(item.cell, self.ensemble.weight, count + 1).mean(axis=0) for item in (self.start, after))
@@ -202,16 +187,22 @@ class Predictor:
         return sorted((item for item in effects if abs(item.gain_pct) >= 1), key=lambda item: -item.gain_pct)
 
     def together(
-        self, moves: Sequence[Move], services: tuple[Service, list[Service]] | None = None
+        self, moves: Sequence[Move], services: tuple[PredictedService, list[PredictedService]] | None = None
     ) -> tuple[Plan, BeforeAndAfter]:
         """Return the prediction for some moves. `services` is the result of `with_and_without`, if that is at hand."""
         twin, samples, (after, without) = self._twin, self._twin.route.samples, services or self.with_and_without(moves)
         outlooks, helped = [], [dict[str, str]() for _ in moves]
         for problem, rows in zip(self._problems, self._samples, strict=True):
-            reach = partial(self._reach_db, rows)
-            outlooks.append(outlook(problem, Effect.of(self.start.route, after.route, rows), self._limits, reach))
+            outlooks.append(
+                outlook(
+                    problem,
+                    ProblemEffect.of(self.start.route, after.route, rows),
+                    self._limits,
+                    partial(self._reach.gain_db, rows),
+                )
+            )
             if outlooks[-1].status in ("fixed", "improved"):
-                effects = [Effect.of(item.route, after.route.first(len(item.cell)), rows) for item in without]
+                effects = [ProblemEffect.of(item.route, after.route.first(len(item.cell)), rows) for item in without]
                 sizes = np.array([effect.size(problem) for effect in effects])
                 for number in np.flatnonzero(sizes >= min(max(sizes.max() / 3, 1), sizes.max())):
                     helped[number][problem.name] = effects[number].reason()

@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ranpilot.arrays import Floats, Indices
+from ranpilot.drivetest.tables import NO_CELL
+from ranpilot.radio.rate import decibels
+from ranpilot.twin.antennas import Aim
+from ranpilot.twin.equipment import Equipment
+from ranpilot.twin.levels import Levels
 from ranpilot.twin.limits import Limits
+from ranpilot.twin.moves import ANTENNA_SETTINGS, applied
 from ranpilot.twin.records import PredictedKpi, ProblemOutlook
 from ranpilot.twin.service import OnTheRoute
 
@@ -29,7 +35,7 @@ class ListedProblem:
     sinr_db: float | None
 
 
-class Effect(NamedTuple):
+class ProblemEffect(NamedTuple):
     """What changes do at a problem's samples."""
 
     factor: float
@@ -37,7 +43,7 @@ class Effect(NamedTuple):
     sinr_db: float
 
     @classmethod
-    def of(cls, before: OnTheRoute, after: OnTheRoute, samples: Indices) -> "Effect":
+    def of(cls, before: OnTheRoute, after: OnTheRoute, samples: Indices) -> "ProblemEffect":
         """Return the effect, as the median over the draws."""
         old, new = (
             [values[: len(after.rate), samples].mean(axis=1) for values in (item.rate, item.rsrp_dbm, item.sinr_db)]
@@ -62,7 +68,9 @@ class Effect(NamedTuple):
         return f"It reduces the interference here, which raises the SINR by about {self.sinr_db:.1f} dB."
 
 
-def outlook(problem: ListedProblem, effect: Effect, limits: Limits, reach_db: Callable[[], float]) -> ProblemOutlook:
+def outlook(
+    problem: ListedProblem, effect: ProblemEffect, limits: Limits, reach_db: Callable[[], float]
+) -> ProblemOutlook:
     """Return a problem's outlook. It is fixed only if it meets every target.
 
     `reach_db` gives the most that any allowed change could add to its signal.
@@ -106,3 +114,31 @@ def predicted_kpis(before: OnTheRoute, after: OnTheRoute, target_mbps: Floats, l
         )
         for name, test in tests.items()
     ]
+
+
+class Reach:
+    """How far the allowed changes to any one cell could raise the best signal at each sample."""
+
+    def __init__(self, levels: Levels, equipment: Equipment) -> None:
+        self._levels, self._equipment, self._tried = levels, equipment, {NO_CELL}
+        self._today_db = decibels(levels.level_mw[..., : levels.places.driven]).mean(axis=0)
+        self._best_db = self._today_db.max(axis=0)
+
+    def _try(self, cell: int) -> None:
+        levels, (column, place) = self._levels, self._levels.places.links([cell])
+        column, place = column[place < levels.places.driven], place[place < levels.places.driven]
+        level_db = today_db = self._today_db[column, place]
+        for name in ANTENNA_SETTINGS:
+            aims = (Aim.of(applied(levels.today, [move]), cell) for move in self._equipment.choices(cell, name))
+            tried = (decibels(levels.of_links(column, place, aim)).mean(axis=0) for aim in aims)
+            level_db = level_db + np.max([today_db, *tried], axis=0) - today_db
+        self._best_db[place] = np.maximum(self._best_db[place], level_db)
+
+    def gain_db(self, samples: Indices) -> float:
+        """Return the median gain that is within reach at some samples."""
+        today_db = self._today_db[:, samples]
+        strongest = set(self._levels.places.cells[np.argsort(-today_db, axis=0)[:3], samples].ravel().tolist())
+        for cell in strongest - self._tried:
+            self._try(cell)
+        self._tried |= strongest
+        return float(np.median(self._best_db[samples] - today_db.max(axis=0)))

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from ranpilot.arrays import Flags, Floats, Indices, median, quantile
 from ranpilot.radio.rate import TOP_SINR_DB, decibels, linear
-from ranpilot.twin.route import Samples
+from ranpilot.twin.route import RouteSamples
 
 USUAL_NOISE_DBM, BEST_SINR_DB = -122.0, 33.0
 MIN_FITTED_ROWS, MAX_FITTED_ROWS = 40, 600
@@ -87,7 +87,7 @@ def _fit_efficiency(curve: RateCurve, sinr: Floats, mbps: Floats, cell: Indices)
     return at(least_squares(residuals, start, bounds=([-3, 17], [8, 32]), loss="soft_l1", f_scale=0.2, ftol=1e-3).x)
 
 
-def fit_rates(samples: Samples, loaded_mw: Floats, carrier: Indices, cells: int) -> Rates:
+def fit_rates(samples: RouteSamples, loaded_mw: Floats, carrier: Indices, cells: int) -> Rates:
     """Return the rates, given at each sample the sum of the other cells' levels times their loads."""
     own_mw, cell, rows = linear(samples.heard_dbm[:, 0]), samples.heard[:, 0], _some(np.isfinite(samples.sinr_db))
     has_sinr = len(rows) >= MIN_FITTED_ROWS

@@ -12,11 +12,11 @@ from ranpilot.radio.rate import decibels
 from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.model import Twin
 from ranpilot.twin.moves import Move, applied
-from ranpilot.twin.objective import MAX_LOST_SERVICE, Objective
+from ranpilot.twin.objective import MAX_LOST_SERVICE, PlanObjective
 from ranpilot.twin.places import SAME_PLACE_M
 from ranpilot.twin.predict import Predictor, percent
 from ranpilot.twin.records import ReviewedChange
-from ranpilot.twin.route import Samples
+from ranpilot.twin.route import RouteSamples
 from ranpilot.twin.search import price
 
 MIN_SAMPLES, MATTERS_WITHIN_DB = 10, 6.0
@@ -25,7 +25,7 @@ WORTH_REVERTING = 0.35
 
 
 @dataclass(frozen=True)
-class Review:
+class ChangeReview:
     changes: list[ReviewedChange]
     summary: str | None
     reverts: list[Move]
@@ -51,7 +51,7 @@ def _moves_back(twin: Twin, equipment: Equipment) -> list[Move]:
     return moves
 
 
-def _level(samples: Samples, cell: int) -> Floats:
+def _level(samples: RouteSamples, cell: int) -> Floats:
     return np.asarray(np.fmax.reduce(np.where(samples.heard == cell, samples.heard_dbm, np.nan), axis=1))
 
 
@@ -97,10 +97,10 @@ class _SharedRoad:
         }
 
 
-def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: Objective) -> Review:
+def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: PlanObjective) -> ChangeReview:
     """Return the verdicts on the changes since the earlier drives. `objective` is on the predictor's draws."""
     if not twin.earlier or not (moves := _moves_back(twin, equipment)):
-        return Review([], None, [])
+        return ChangeReview([], None, [])
     road, cells, changes, reverts = _SharedRoad(twin, twin.earlier), twin.route.cells, [], list[Move]()
     ensemble, now = objective.ensemble, objective.start
 
@@ -136,4 +136,4 @@ def review(twin: Twin, equipment: Equipment, predictor: Predictor, objective: Ob
             f" On the roads that both covered, mean throughput was predicted to change by {predicted:+.1f}%, and "
             f"changed by {measured:+.1f}%. Load differs between days, which is part of that outcome."
         )
-    return Review(changes, summary, reverts)
+    return ChangeReview(changes, summary, reverts)

@@ -35,7 +35,7 @@ class Driven:
 
 
 @dataclass(frozen=True)
-class Samples:
+class RouteSamples:
     """The samples that have a position, a serving cell and its level, in time order within each drive."""
 
     starts_a_run: Flags
@@ -63,7 +63,7 @@ class NetworkState:
     drives: list[str]
     cells: Cells
     """The route's cells, with the settings of that version."""
-    samples: Samples
+    samples: RouteSamples
     counters: dict[str, Floats]
     """The mean of each of `COUNTERS` over the hours of these drives, by cell. It is NaN where unknown."""
 
@@ -85,7 +85,7 @@ class Route:
         return self.today.cells
 
     @property
-    def samples(self) -> Samples:
+    def samples(self) -> RouteSamples:
         return self.today.samples
 
     def on_a_plane(self, longitude: Any, latitude: Any) -> Floats:
@@ -185,7 +185,9 @@ def _state(cells: Cells, drives: Sequence[tuple[Driven, Indices]], columns: int)
     parts = [_samples_of(driven, part, numbers, columns) for (driven, numbers), part in zip(drives, rows, strict=True)]
     joined: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     own = Cells(**{item.name: getattr(cells, item.name) for item in fields(Cells)} | settings)
-    return NetworkState([driven.name for driven, _ in drives], own, Samples(**joined), _counters(drives, len(cells)))
+    return NetworkState(
+        [driven.name for driven, _ in drives], own, RouteSamples(**joined), _counters(drives, len(cells))
+    )
 
 
 def pool(drives: Sequence[Driven]) -> Route:

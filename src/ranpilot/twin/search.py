@@ -1,19 +1,20 @@
 """Choosing a few changes together: greedily, and then each once more in the light of the others."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
-from ranpilot.twin.objective import Objective
+from ranpilot.twin.objective import PlanObjective
 from ranpilot.twin.trials import Trials
 
 REMOTE_PRICE, VISIT_PRICE, OFFSET_PRICE = 0.08, 0.15, 0.04
 """The least gain for which a change is made. 0.1 is worth as much as 10% for the subscribers of an average cell."""
 CAUTION = 0.15
 """This many standard deviations over the draws are taken off a change's gain."""
+OFFSET_DRAWS = 4
 RIVALS = 5
 """After each change, this many of the cells that looked best before it are tried again, and then any that may
 be better.
@@ -34,14 +35,14 @@ def price(move: Move) -> float:
 class Search:
     """The greedy search. `unit` turns a `price` into the objective's units."""
 
-    def __init__(self, objective: Objective, equipment: Equipment, unit: float) -> None:
+    def __init__(self, objective: PlanObjective, equipment: Equipment, unit: float) -> None:
         self._objective, self._equipment, self._unit = objective, equipment, unit
         self._service, self._choices = objective.start, dict[int, list[Move]]()
         self.moves: list[Move] = []
 
     def _choose(self, moves: Sequence[Move]) -> None:
         self.moves, start = list(moves), self._objective.start.settings
-        self._service = self._objective.ensemble.serve(applied(start, moves), self._service)
+        self._service = self._objective.ensemble.serve(applied(start, moves), self._service, best_cell=True)
         self._trials = Trials(self._objective, self._service)
 
     def _is_free(self, move: Move) -> bool:
@@ -62,13 +63,16 @@ class Search:
         held_out = float(by_fold[chosen, np.arange(len(chosen))].sum())
         return _Option((total.max() + held_out) / 2 if held_out > 0 else held_out, moves[int(total.argmax())])
 
-    def _best_offset(self, cell: int) -> _Option:
-        """Return a cell's best A3 offset. An offset acts through handovers, so the whole route is driven again."""
-        now, options = self._objective(self._service), [_Option()]
-        for move in filter(self._is_free, self._equipment.choices(cell, "a3_offset_db")):
-            tried = self._objective.ensemble.serve(applied(self._service.settings, [move]), self._service)
-            options.append(_Option(float((self._objective(tried) - now).mean()) - self._unit * price(move), move))
-        return max(options, key=lambda option: option.worth)
+    def _best_offsets(self, cells: Collection[int]) -> Iterator[_Option]:
+        """Yield each cell's best A3 offset. An offset acts through handovers, so the whole route is driven again."""
+        some = replace(self._objective, ensemble=self._objective.ensemble.first(OFFSET_DRAWS))
+        now = some.ensemble.serve(self._service.settings, self._service) if cells else self._service
+        for cell in cells:
+            options = [_Option()]
+            for move in filter(self._is_free, self._equipment.choices(cell, "a3_offset_db")):
+                gain = some(some.ensemble.serve(applied(now.settings, [move]), now)) - some(now)
+                options.append(_Option(float(gain.mean()) - self._unit * price(move), move))
+            yield max(options, key=lambda option: option.worth)
 
     def run(self, cells: Collection[int], mobile: Collection[int], first: Sequence[Move], count: int) -> list[Move]:
         """Return `first` and further moves, up to `count` in all.
@@ -76,7 +80,7 @@ class Search:
         The antennas and powers of `cells` may change, and the A3 offsets of `mobile`.
         """
         self._choose(first)
-        options, offsets = {cell: self._best_of(cell) for cell in cells}, list(map(self._best_offset, mobile))
+        options, offsets = {cell: self._best_of(cell) for cell in cells}, list(self._best_offsets(mobile))
 
         def add_the_best(also: Collection[int] = ()) -> bool:
             fresh: dict[int, _Option] = {}

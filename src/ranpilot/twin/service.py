@@ -13,7 +13,7 @@ from ranpilot.twin.antennas import Settings
 from ranpilot.twin.handover import Handovers
 from ranpilot.twin.levels import Levels
 from ranpilot.twin.rates import Rates
-from ranpilot.twin.subscribers import Subscribers
+from ranpilot.twin.subscribers import DrawnSubscribers
 
 ROUNDS = 3
 HANDOVER_LOSS = 0.1
@@ -47,7 +47,7 @@ class OnTheRoute:
 
 
 @dataclass(frozen=True)
-class Service:
+class PredictedService:
     """The network under some settings. The first axis of each array is the draw."""
 
     settings: Settings
@@ -62,7 +62,7 @@ class Service:
     """These three are by place, for the subscriber there."""
     route: OnTheRoute
 
-    def first(self, count: int) -> "Service":
+    def first(self, count: int) -> "PredictedService":
         """Return the first few draws."""
         arrays = {name: values[:count] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         return replace(self, route=self.route.first(count), **arrays)  # type: ignore[arg-type]
@@ -73,7 +73,7 @@ class Ensemble:
     """Monte Carlo draws of the whole network."""
 
     levels: Levels
-    subscribers: Subscribers
+    subscribers: DrawnSubscribers
     rates: Rates
     handovers: Handovers
     cap_mbps: Any
@@ -100,12 +100,19 @@ class Ensemble:
         """Return the part of its link's rate that a user of each cell gets."""
         return self.subscribers.share_correction * self.subscribers.models.share(offered)
 
-    def serve(self, settings: Settings, near: Service | None = None) -> Service:
-        """Return the service under some settings. `near` is that under similar ones, and saves work."""
+    def serve(
+        self, settings: Settings, near: PredictedService | None = None, *, best_cell: bool = False
+    ) -> PredictedService:
+        """Return the service under some settings. `near` is that under similar ones, and saves work.
+
+        With `best_cell` the strongest cell serves everywhere, which is quicker than following the handovers.
+        """
         places, users, curve = self.levels.places, self.subscribers, self.rates.curve
         level = self.levels.under(settings, (near.settings, near.level_mw[: len(self)]) if near else None)
         column, driven = level.argmax(axis=1), slice(places.driven)
-        serving, hands_over = follow(self.handovers, self.levels, settings, level)
+        serving, hands_over = (
+            (column[:, driven].copy(), False) if best_cell else follow(self.handovers, self.levels, settings, level)
+        )
         np.copyto(column[:, driven], serving, where=users.is_moving)
         cell, own = places.cell_at(column), np.take_along_axis(level, column[:, None], 1)[:, 0]
         offered, has_service = users.offered, chance_of_service(own, users.wall_db)
@@ -125,7 +132,9 @@ class Ensemble:
         rate = self.rates.scale * curve.efficiency(sinr) * np.take_along_axis(share, on_route, 1)
         rate = np.minimum(rate * (1 - HANDOVER_LOSS * hands_over), self.cap_mbps)
         route = OnTheRoute(on_route, decibels(own), decibels(sinr), rate)
-        return Service(settings, level, offered, users.models.load(offered), share, cell, has_service, log_rate, route)
+        return PredictedService(
+            settings, level, offered, users.models.load(offered), share, cell, has_service, log_rate, route
+        )
 
 
 def follow(handovers: Handovers, levels: Levels, settings: Settings, level_mw: Any) -> tuple[Any, Any]:

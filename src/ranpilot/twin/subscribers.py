@@ -27,7 +27,7 @@ MAX_DENSITY = 6.0
 
 
 @dataclass(frozen=True)
-class Subscribers:
+class DrawnSubscribers:
     """One subscriber at each place, who stands for some number of real ones.
 
     The first axis of each field is the draw.
@@ -49,9 +49,9 @@ class Subscribers:
     """These three are [draw, cell]. The last is the factor by which the drive found a cell faster than its model."""
     interference_factor: Any
 
-    def first(self, count: int) -> "Subscribers":
+    def first(self, count: int) -> "DrawnSubscribers":
         """Return the first few draws."""
-        return Subscribers(*(getattr(self, item.name)[:count] for item in fields(self)))
+        return DrawnSubscribers(*(getattr(self, item.name)[:count] for item in fields(self)))
 
 
 def usual_load(counters: dict[str, Floats]) -> Floats:
@@ -169,7 +169,7 @@ def draw_subscribers(
     rng: np.random.Generator,
     *,
     is_coherent: bool,
-) -> Subscribers:
+) -> DrawnSubscribers:
     """Return subscribers for each draw of the levels. `serving` is the route's serving column, as [draw, sample]."""
     places, curve, shape = levels.places, rates.curve, (len(levels), len(levels.places))
     is_indoors = (rng.random(shape) < INDOOR_SHARE) & (np.arange(len(places)) < len(places) - places.extra)
@@ -209,4 +209,6 @@ def draw_subscribers(
         "share_correction": _share_correction(models.share(offered), area, rates),
         "interference_factor": factor[:, None],
     }
-    return Subscribers(models, is_moving=is_moving, **{name: item.astype(np.float32) for name, item in arrays.items()})
+    return DrawnSubscribers(
+        models, is_moving=is_moving, **{name: item.astype(np.float32) for name, item in arrays.items()}
+    )

@@ -14,8 +14,8 @@ from ranpilot.arrays import Floats, sums_by
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.antennas import Aim
 from ranpilot.twin.moves import Move
-from ranpilot.twin.objective import Objective
-from ranpilot.twin.service import Service, chance_of_service
+from ranpilot.twin.objective import PlanObjective
+from ranpilot.twin.service import PredictedService, chance_of_service
 
 FOLDS, FOLD_BLOCK_M = 4, 120.0
 """The places are dealt into folds in blocks, since neighbouring samples share their errors."""
@@ -27,7 +27,7 @@ NUDGE = 0.05
 class Trials:
     """A network around which single changes are tried. Here the best cell serves everywhere."""
 
-    def __init__(self, objective: Objective, service: Service) -> None:
+    def __init__(self, objective: PlanObjective, service: PredictedService) -> None:
         self._objective, self._service, self._ensemble = objective, service, objective.ensemble
         self._places, self._users = self._ensemble.levels.places, self._ensemble.subscribers
         places, level, every = self._places, service.level_mw, np.arange(len(self._places))

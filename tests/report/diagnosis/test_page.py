@@ -1,14 +1,16 @@
 """The page in a browser, offline."""
 
 import http.server
+import itertools
 import threading
 
 import numpy as np
 import pandas as pd
+import pypdf
 import pytest
 
 import ranpilot
-from ranpilot.twin.example import example_town
+from support.cities import changed, network_of, write
 from support.drives import MARKUP, awkward_names, found_in, road, spoiled, write_drive
 
 pytestmark = pytest.mark.slow
@@ -101,9 +103,9 @@ def test_thirty_drives_show_the_figures_of_the_csv_files(report, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator(".kpi b").all_inner_texts() == [f"{value}%" for value in kpis.value_pct]
     assert (report.column("spots", 6), len(spots)) == ([f"{value:.0f}" for value in spots.lost_megabits], 4)
-    ranked = drives.dropna(subset="poor_pct").sort_values("lost_megabits", ascending=False)
+    ranked = drives.dropna(subset="poor_pct").sort_values("rank")
     assert report.column("drives", 1) == ["unreadable", *ranked.drive]
-    assert report.column("drives", 4) == [f"{value}%" for value in ranked.poor_pct]
+    assert [text.split()[0] for text in report.column("drives", 3)] == [f"{value}%" for value in ranked.missed_pct]
     for name, text in (("indoors", "there is no map"), ("unreadable", "no header row")):
         report.follow("nav >> text=Drives")
         report.follow(f"a >> text={name}")
@@ -119,30 +121,114 @@ def test_a_long_drives_distribution_is_of_all_its_samples(report, tmp_path):
 
 
 def test_a_plan_a_cell_a_whatif_and_a_repeat_drive(report, tmp_path):
-    page, town = report.page, example_town()
-    found = ranpilot.diagnose(town.write(tmp_path / "today"), out=tmp_path / "plan")
+    page, network = report.page, network_of(seed=1, faults=["crossed_feeders"])
+    found = ranpilot.diagnose(write(network, tmp_path / "today"), out=tmp_path / "plan")
     planned = found.changes.dropna(subset="gain_pct")
     report.open(tmp_path / "plan")
-    assert report.column("changes", 3) == [f"{value:+.1f}%" for value in planned.gain_pct]
+    assert report.column("changes", 3) == [f"{value:+.1f}%" for value in planned.subscribers_gain_pct]
     assert report.column("audit", 1) == ["Crossed feeders"]
+    assert report.plotted("findings", "name") == ["Crossed feeders: 1009_2, 1009_3"]
+    assert {"1009", "2"} <= set(report.plotted("labels", "text"))
     page.check("input[type=checkbox]")
     assert len(report.plotted("lines", "x0")) > 100
     report.follow("text=See it before and after")
     assert (page.locator("[data-maps] .bk-Figure").count(), report.plots) == (2, 5)
+    assert float(report.column("effects", 3)[0].rstrip("%")) == min(item.gain_pct for item in found.plan.by_cell) < 0
     report.follow("table.changes a")
     assert (page.inner_text("h1"), report.plots) == (planned.cell.iloc[0], 1)
     assert planned.harm.iloc[0] in page.inner_text("table.changes")
 
-    harmful = pd.DataFrame({"cell": town.cells.index[12:24], "parameter": "a3_offset_db", "proposed": 15})
+    harmful = pd.DataFrame({"cell": found.loads.cell[:12], "parameter": "a3_offset_db", "proposed": 15})
     ranpilot.whatif(tmp_path / "today", harmful, out=tmp_path / "whatif")
     report.open(tmp_path / "whatif")
     assert (page.inner_text("h1"), page.inner_text(".alert").startswith("This is harmful")) == ("What if", True)
 
-    after = town.write(tmp_path / "after", planned[["cell", "parameter", "proposed"]].to_numpy().tolist(), run=1)
+    after = write(changed(network, planned), tmp_path / "after", run=1)
     comparison = ranpilot.diagnose(after, before=tmp_path / "today", out=tmp_path / "repeat").diagnoses[0].comparison
     report.open(tmp_path / "repeat", "#drive/1")
-    assert (comparison.interval_pct[0] > 0, page.locator("[data-maps] .bk-Figure").count()) == (True, 3)
+    assert page.locator("[data-maps] .bk-Figure").count() == 3
     assert report.column("stretches", 1) == [item.status for item in comparison.stretches]
+    report.follow("nav >> text=Cluster")
+    report.follow("table.stretches a >> text=persists")
+    assert page.locator(".detail:visible").count() == 1
+    report.follow("nav >> text=Plan")
+    assert len(report.column("review", 3)) == len(planned)
+
+
+BOXES = """() => [...document.querySelectorAll("main :is(h1, h2, h3, p, li, table, canvas, .kpi, .controls, dl)")]
+  .filter((node) => node.checkVisibility() && !node.parentElement.closest("table, .kpi, li, .controls"))
+  .map((node) => [node.tagName, ...
+    ["left", "top", "right", "bottom"].map((side) => node.getBoundingClientRect()[side])])"""
+PAPER_MM, MARGIN_MM = {"A4": 210, "Letter": 215.9}, 14
+
+
+@pytest.fixture(scope="module")
+def repeated(tmp_path_factory):
+    """The report of a repeat drive through a miswired city, which has every part."""
+    folder, network = tmp_path_factory.mktemp("repeat"), network_of(seed=1, faults=["crossed_feeders"])
+    first = ranpilot.diagnose(write(network, folder / "first"))
+    ranpilot.diagnose(
+        write(changed(network, first.changes), folder / "second", run=1), before=folder / "first", out=folder
+    )
+    return folder
+
+
+@pytest.mark.parametrize("paper", PAPER_MM)
+def test_every_view_prints_with_nothing_overlapping_or_past_the_margin(report, repeated, tmp_path, paper):
+    page, width = report.page, int((PAPER_MM[paper] - 2 * MARGIN_MM) / 25.4 * 96)
+    for address in ("#cluster", "#plan", "#targets", "#drives", "#drive/1", "#drive/1/1", "#cells", "#cell/1"):
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": 1400, "height": 900})
+        report.open(repeated, address)
+        plots = report.plots
+        page.emulate_media(media="print")
+        page.pdf(path=tmp_path / "view.pdf", format=paper)
+        page.set_viewport_size({"width": width, "height": 900})
+        boxes = page.evaluate(BOXES)
+        assert sum(box[0] == "CANVAS" for box in boxes) == plots
+        assert [box for box in boxes if box[1] < 0 or box[3] > width + 1] == []
+        for one, other in itertools.combinations(boxes, 2):
+            assert min(min(one[n + 2], other[n + 2]) - max(one[n], other[n]) for n in (1, 2)) <= 1, (
+                address,
+                one,
+                other,
+            )
+        if address == "#cluster":
+            first = " ".join(pypdf.PdfReader(tmp_path / "view.pdf").pages[0].extract_text().split())
+            assert all(text in first for text in ("FAIL.", "Spot 1", "swap the feeders", "still there", "2026-03-03"))
+
+
+def test_marks_do_not_overlap_and_a_narrow_window_keeps_the_maps_shape(report, tmp_path):
+    log = road(3000)
+    for first in range(100, 1000, 40):
+        log = spoiled(log, first, first + 10, rsrp_dbm=-118, throughput_mbps=2)
+    found_in(tmp_path / "in", log, out=tmp_path)
+    report.open(tmp_path, "#drive/1")
+    page, shown = report.page, len(report.plotted("marks", "x"))
+    assert shown + len(report.plotted("dots", "x")) == 23 > shown
+    assert np.diff(sorted(page.evaluate(PIXEL_OF, ["marks", index])[0] for index in range(shown))).min() >= 19
+    page.set_viewport_size({"width": 420, "height": 800})
+    page.wait_for_function("""() => {
+      const { frame, model } = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name("samples")).plot_view;
+      const across = (model.x_range.end - model.x_range.start) / frame.bbox.width;
+      const down = (model.y_range.end - model.y_range.start) / frame.bbox.height;
+      return frame.bbox.width < 420 && Math.abs(across / down - 1) < 0.03;
+    }""")
+
+
+def test_a_video_drive_opens_coloured_by_its_signal_and_every_colour_has_a_key(report, tmp_path):
+    log = road(600, throughput_mbps=np.where(np.arange(600) % 10 == 0, 60, 0), cqi=9, bler_pct=4)
+    assert found_in(tmp_path / "in", spoiled(log, 50, 52, rsrp_dbm=np.nan), out=tmp_path).traffic == "bursty"
+    report.open(tmp_path, "#drive/1")
+    page = report.page
+    assert (page.input_value("select"), "not measured" in page.inner_text(".legend")) == ("rsrp_dbm", True)
+    assert [text.split()[-1] for text in page.locator(".band-key").all_inner_texts()] == ["1", "NR"]
+    assert (
+        page.evaluate("shownPlots.map(([plot]) => plot.title?.text).filter((text) => /CQI|BLER/.test(text)).length")
+        == 2
+    )
+    report.follow("nav >> text=Targets")
+    assert page.input_value("select") == "meets"
 
 
 def test_a_name_stays_text_in_the_page_and_its_tooltips(report, tmp_path):

@@ -11,7 +11,7 @@ from ranpilot.city.file import City
 from ranpilot.city.records import CityHeader, Point, Site, TraceSettings
 from ranpilot.city.tracing import raytracer
 from ranpilot.city.tracing.route import draw_places, draw_route
-from ranpilot.city.tracing.scenes import Scene, open_scene
+from ranpilot.city.tracing.scenes import CityScene, open_scene
 from ranpilot.city.tracing.sites import listed_sites, place_sites, stand_on_the_ground
 from ranpilot.drivetest.readers.sources import Reader
 from ranpilot.errors import InputError
@@ -31,7 +31,7 @@ def _bytes(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), np.uint8)
 
 
-class Survey(Record):
+class StreetSurvey(Record):
     """A scene's sites, the points that they are traced to, and its map of buildings."""
 
     sites: list[Site]
@@ -49,7 +49,7 @@ class TraceJob:
     """A scene, and how it is to be traced."""
 
     name: str
-    scene: Scene
+    scene: CityScene
     settings: TraceSettings
     origin: tuple[float, float]
     credit: str
@@ -89,13 +89,13 @@ class TraceJob:
     def survey_key(self, tracer: str) -> str:
         return self._key(tracer, self.settings.plain(), [site.plain() for site in self.listed])
 
-    def site_key(self, tracer: str, survey: Survey, site: Site) -> str:
+    def site_key(self, tracer: str, survey: StreetSurvey, site: Site) -> str:
         """Return a key that does not depend on the other sites, so that adding or moving one traces that one alone."""
         physics = self.settings.model_dump(exclude={"sites", "street_share"})
         position = site.x_m, site.y_m, site.ground_m + site.height_m
         return self._key(tracer, physics, position, survey.route_m, survey.places_m)
 
-    def survey(self, on_gpu: bool) -> Survey:
+    def survey(self, on_gpu: bool) -> StreetSurvey:
         """Find the scene's streets, and lay out the sites, the route and the subscribers' places."""
         terrain = raytracer.survey_terrain(self.scene, self.settings, on_gpu)
         if terrain.is_street.sum() < 50:
@@ -103,7 +103,7 @@ class TraceJob:
         for_sites, for_route, for_places = np.random.default_rng(self.settings.seed).spawn(3)
         every = terrain.squares(MAP_STEP_M)
         buildings = terrain.is_built[::every, ::every]
-        return Survey(
+        return StreetSurvey(
             sites=stand_on_the_ground(terrain, self.listed)
             if self.listed
             else place_sites(terrain, self.settings, for_sites),
@@ -115,12 +115,12 @@ class TraceJob:
             buildings=_text(np.packbits(buildings)),
         )
 
-    def trace(self, survey: Survey, site: Site, on_gpu: bool) -> str:
+    def trace(self, survey: StreetSurvey, site: Site, on_gpu: bool) -> str:
         """Return one site's packed bundles, in Base64."""
         points = np.array(survey.route_m + survey.places_m)
         return _text(raytracer.trace_site(self.scene, site, points, self.settings, on_gpu))
 
-    def city(self, survey: Survey, traces: Sequence[str], tracer: str) -> City:
+    def city(self, survey: StreetSurvey, traces: Sequence[str], tracer: str) -> City:
         """Put the survey and each site's trace together."""
         header = CityHeader(
             name=self.name,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ranpilot.arrays import Floats
 from ranpilot.city.records import Site, TraceSettings
 from ranpilot.city.tracing.bundles import bundle_paths
-from ranpilot.city.tracing.scenes import MAIN_FILE, Scene
+from ranpilot.city.tracing.scenes import MAIN_FILE, CityScene
 from ranpilot.city.tracing.terrain import Terrain
 from ranpilot.errors import InputError
 
@@ -58,7 +58,7 @@ def _import_tracer(on_gpu: bool) -> tuple[Any, Any]:
     return mitsuba, sionna.rt
 
 
-def _load(rt: Any, scene: Scene, settings: TraceSettings) -> Any:
+def _load(rt: Any, scene: CityScene, settings: TraceSettings) -> Any:
     try:
         with tempfile.TemporaryDirectory() as folder:
             for name, content in scene.files.items():
@@ -72,7 +72,7 @@ def _load(rt: Any, scene: Scene, settings: TraceSettings) -> Any:
     return loaded
 
 
-def survey_terrain(scene: Scene, settings: TraceSettings, on_gpu: bool) -> Terrain:
+def survey_terrain(scene: CityScene, settings: TraceSettings, on_gpu: bool) -> Terrain:
     """Return the heights of a scene's ground and roofs, found by casting rays upwards and downwards."""
     with _ONE_AT_A_TIME:
         mitsuba, rt = _import_tracer(on_gpu)
@@ -95,7 +95,9 @@ def survey_terrain(scene: Scene, settings: TraceSettings, on_gpu: bool) -> Terra
     return Terrain((float(x[0, 0]), float(y[0, 0])), step, *np.nan_to_num([ground, top], nan=low[2]))
 
 
-def trace_site(scene: Scene, site: Site, points_m: Floats, settings: TraceSettings, on_gpu: bool) -> NDArray[np.uint8]:
+def trace_site(
+    scene: CityScene, site: Site, points_m: Floats, settings: TraceSettings, on_gpu: bool
+) -> NDArray[np.uint8]:
     """Return the packed bundles of paths from an isotropic antenna on a site to each point, as [3, point, bundle].
 
     Powers are added, so a level is the local mean with no fast fading. The handset receives both polarisations.

@@ -16,7 +16,7 @@ MAX_XML_BYTES, MAX_MESH_BYTES = 1 << 26, 1 << 30
 
 
 @dataclass(frozen=True)
-class Scene:
+class CityScene:
     """A 3D scene."""
 
     name: str
@@ -47,10 +47,10 @@ def _with_meshes(root: ElementTree.Element, source: Location) -> dict[str, bytes
     return found | {MAIN_FILE: ElementTree.tostring(root)}
 
 
-def open_scene(workspace: Workspace, name_or_path: str) -> Scene:
+def open_scene(workspace: Workspace, name_or_path: str) -> CityScene:
     """Return a built-in scene by its name, or read a Mitsuba XML file and its meshes."""
     if (name := name_or_path.casefold().replace("-", "_")) in SCENES:
-        return Scene(name)
+        return CityScene(name)
     source = workspace.locate(name_or_path)
     if not source.exists():
         raise InputError(f"{name_or_path}: no such file or built-in scene; {suggest(name_or_path, SCENES)}")
@@ -62,4 +62,4 @@ def open_scene(workspace: Workspace, name_or_path: str) -> Scene:
         raise InputError(f"{source}: its root element is <{root.tag}>, and a Mitsuba scene's is <scene>")
     if root.find(".//include") is not None:
         raise InputError(f"{source}: <include> is not supported; export the scene as one XML file")
-    return Scene(str(source), _with_meshes(root, source))
+    return CityScene(str(source), _with_meshes(root, source))

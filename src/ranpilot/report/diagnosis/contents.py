@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ranpilot.diagnosis.acceptance import Kpi, Standing, acceptance, squares_by_network, standings
+from ranpilot.diagnosis.acceptance import DriveStanding, Kpi, acceptance, squares_by_network, standings
 from ranpilot.diagnosis.change_list import ListedChange, change_list
 from ranpilot.diagnosis.conclusion import Conclusion
 from ranpilot.diagnosis.findings import Diagnosis
@@ -38,7 +38,7 @@ class Contents:
         return acceptance(self.conclusion.read, self.networks, self.bins, self.conclusion.settings)
 
     @cached_property
-    def standings(self) -> dict[str, Standing]:
+    def standings(self) -> dict[str, DriveStanding]:
         return standings(self.conclusion.read, self.conclusion.settings)
 
     @cached_property

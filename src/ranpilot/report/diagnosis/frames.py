@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from ranpilot.diagnosis.acceptance import MEASURES, MEETS, TARGETS, Kpi, Standing
+from ranpilot.diagnosis.acceptance import MEASURES, MEETS, TARGETS, DriveStanding, Kpi
 from ranpilot.diagnosis.change_list import ListedChange
 from ranpilot.diagnosis.conclusion import problem_name
 from ranpilot.diagnosis.diagnosed import KPIS, Diagnosed
@@ -25,7 +25,7 @@ def lost_megabits(diagnosis: Diagnosis) -> float:
 
 
 def drives_frame(
-    diagnoses: Sequence[Diagnosis], networks: Mapping[str, str], standings: Mapping[str, Standing]
+    diagnoses: Sequence[Diagnosis], networks: Mapping[str, str], standings: Mapping[str, DriveStanding]
 ) -> pd.DataFrame:
     """Return a row for each drive. Its `rank` is 1 for the drive that misses the targets most."""
     ranks = {name: rank for rank, name in enumerate(standings, 1)}

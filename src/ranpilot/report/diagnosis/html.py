@@ -13,7 +13,7 @@ from ranpilot.diagnosis.diagnosed import Diagnosed
 from ranpilot.radio.carriers import NAMES
 from ranpilot.report.diagnosis import plot_data, tables
 from ranpilot.report.diagnosis.contents import Contents
-from ranpilot.report.diagnosis.legends import COLOURS, LEGENDS
+from ranpilot.report.diagnosis.legends import CHARTED, COLOURS, LEGENDS
 from ranpilot.report.diagnosis.words import counted, in_words
 from ranpilot.report.page import render
 
@@ -100,6 +100,7 @@ def to_html(contents: Contents) -> bytes:
             for item in conclusion.plan.audit
         ],
         "legends": {name: asdict(legend) | {"labels": legend.labels} for name, legend in LEGENDS.items()},
+        "charted": CHARTED,
         "colours": COLOURS,
         "technologies": {int(code): name for code, name in NAMES.items()},
         "tiles": settings.tile_url if settings.street_map else None,

@@ -25,3 +25,5 @@ LEGENDS = {
     "sinr_db": Legend("SINR", "dB", (-3, 5, 13, 20)),
     "rsrq_db": Legend("RSRQ", "dB", (-17, -14, -11, -8)),
 }
+CHARTED = {"cqi": "CQI", "mcs": "MCS", "rank": "MIMO rank", "bler_pct": "BLER, %"}
+"""The measures that get a chart, but do not colour a map."""

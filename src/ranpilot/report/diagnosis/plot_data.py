@@ -13,13 +13,13 @@ from ranpilot.diagnosis.diagnosed import KPIS, Diagnosed
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.geometry import squares
-from ranpilot.report.diagnosis.legends import LEGENDS
+from ranpilot.report.diagnosis.legends import CHARTED, LEGENDS
 from ranpilot.report.diagnosis.sectors import Sectors
 
 if TYPE_CHECKING:
     from ranpilot.twin.predict import BeforeAndAfter
 
-POINTS_A_DRIVE, POINTS_A_PAGE, MAX_SQUARES = 20_000, 300_000, 15_000
+POINTS_A_DRIVE, POINTS_A_PAGE, MAX_SQUARES = 20_000, 250_000, 15_000
 MICRODEGREES = 1e6
 PERCENTILES = np.linspace(0, 1, 101)
 Layer = dict[str, Any]
@@ -67,7 +67,7 @@ def drive_layer(item: Diagnosed, sectors: Sectors, drives: int, settings: Diagno
     test, drive, rows = item.test, item.test.drive, plotted_rows(item, drives)
     whole = {name: item.measure(name) for name in LEGENDS if name != "rsrq_db" or np.isnan(drive.sinr_db).all()}
     whole = {name: values for name, values in whole.items() if name != "uplink_mbps" or np.isfinite(values).any()}
-    columns = {name: getattr(drive, name)[rows] for name in (*whole, "technology")}
+    columns = {name: getattr(drive, name)[rows] for name in (*whole, *CHARTED, "technology")}
     targets = {"target_mbps": item.target_mbps[rows], "uplink_target_mbps": item.uplink_target_mbps[rows]}
     columns["meets"] = _meets(pd.DataFrame({name: item.measure(name)[rows] for name in MEETS} | targets), settings)
     columns |= {

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from ranpilot.storage.digests import canonical_json, code_digest, digest, sha256, without_prose
 from ranpilot.troubleshoot.ranker.bundle import ModelTexts
-from ranpilot.troubleshoot.ranker.training import Example
+from ranpilot.troubleshoot.ranker.training import TrainingExample
 from ranpilot.troubleshoot.scenarios import Scenario
 
 RANKER_PACKAGES = ("ranpilot.troubleshoot", "ranpilot.drivetest", "ranpilot.radio")
@@ -33,7 +33,7 @@ def scoring_key(scenarios: Iterable[Scenario], models: ModelTexts) -> str:
     return _key("scoring", pieces())
 
 
-def training_key(examples: Iterable[Example]) -> str:
+def training_key(examples: Iterable[TrainingExample]) -> str:
     def pieces() -> Iterable[bytes]:
         for example in examples:
             features = example.features

@@ -36,7 +36,7 @@ SELECTOR: dict[str, Any] = _SHARED | {"n_estimators": 250, "num_leaves": 24, "co
 
 
 @dataclass
-class Example:
+class TrainingExample:
     features: Features
     answer: frozenset[str]
     is_simulated: bool = False
@@ -48,7 +48,7 @@ class Example:
 
 @dataclass
 class Dataset:
-    examples: list[Example]
+    examples: list[TrainingExample]
     skipped: dict[str, str]
 
 
@@ -75,13 +75,13 @@ def make_dataset(
             features, answer = featurise(scenario, read=read), answers.get(scenario.id)
             if not answer or not answer <= {option.id for option in features.options if option.action in ACTIONS}:
                 raise InputError("its answer is missing, or is not among its recognised options")
-            examples.append(Example(features, answer, is_simulated))
+            examples.append(TrainingExample(features, answer, is_simulated))
         except InputError as error:
             skipped[scenario.id] = str(error)
     return Dataset(examples, skipped)
 
 
-def assign_folds(examples: Sequence[Example], folds: int) -> list[int]:
+def assign_folds(examples: Sequence[TrainingExample], folds: int) -> list[int]:
     """Return each example's fold. Templates are spread evenly over the folds, whatever the file's order.
 
     If there are enough of the user's own examples, only they are validated: simulated ones get the fold -1.
@@ -107,7 +107,7 @@ def _text(model: Any) -> str:
     return re.sub(r"(?m)^(tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*\n", "", text)
 
 
-def fit(examples: Sequence[Example]) -> ModelTexts:
+def fit(examples: Sequence[TrainingExample]) -> ModelTexts:
     from lightgbm import LGBMClassifier
     from sklearn.multioutput import MultiOutputClassifier
     from sklearn.pipeline import make_pipeline
@@ -137,7 +137,7 @@ def fit(examples: Sequence[Example]) -> ModelTexts:
     )
 
 
-def validate_fold(examples: Sequence[Example], assigned: Sequence[int], fold: int) -> list[Prediction]:
+def validate_fold(examples: Sequence[TrainingExample], assigned: Sequence[int], fold: int) -> list[Prediction]:
     """Fit on the other folds and predict this one."""
     ranker = fit([example for example, own in zip(examples, assigned, strict=True) if own != fold]).ranker()
     held_out = [example for example, own in zip(examples, assigned, strict=True) if own == fold]
@@ -162,7 +162,7 @@ def validate_fold(examples: Sequence[Example], assigned: Sequence[int], fold: in
     return predictions
 
 
-def mean_iou(models: ModelTexts, examples: Sequence[Example]) -> float:
+def mean_iou(models: ModelTexts, examples: Sequence[TrainingExample]) -> float:
     """Return the mean IoU of a ranker's answers on labelled examples."""
     rankings = models.ranker().rank([example.features for example in examples])
     scores = [

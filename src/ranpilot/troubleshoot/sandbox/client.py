@@ -42,7 +42,7 @@ class PassingFaultError(RanpilotError):
     """Some requests failed with a transient error, and have attempts left."""
 
 
-class Call(Record):
+class SandboxCall(Record):
     path: str
     status: int | None
     attempts: int
@@ -57,9 +57,9 @@ class Call(Record):
 class Hydration(Record):
     tables: dict[str, str | None] = Field(default_factory=dict)
     """What has been fetched so far; null for a table that the scenario does not have."""
-    calls: list[Call] = Field(default_factory=list)
+    calls: list[SandboxCall] = Field(default_factory=list)
     error: str | None = None
-    unfinished: Call | None = None
+    unfinished: SandboxCall | None = None
     """The call that is to be tried again."""
 
     def covers(self, scenario: Scenario) -> bool:
@@ -120,8 +120,8 @@ class Sandbox:
         return response, bytes(body)
 
     def _get(
-        self, client: httpx2.Client, path: str, scenario_id: str = "", earlier: Call | None = None
-    ) -> tuple[Call, bytes, str]:
+        self, client: httpx2.Client, path: str, scenario_id: str = "", earlier: SandboxCall | None = None
+    ) -> tuple[SandboxCall, bytes, str]:
         """Make one attempt at a request.
 
         Return the call with its `earlier` attempts counted, the body, and any error message.
@@ -137,7 +137,7 @@ class Sandbox:
             if status in (429, 503) and attempts < self.settings.attempts:
                 time.sleep(min(retry_after_s(response.headers), MAX_WAIT_S))
         seconds = time.monotonic() - started + (earlier.seconds if earlier else 0)
-        return Call(path=path, status=status, attempts=attempts, seconds=seconds), body, problem
+        return SandboxCall(path=path, status=status, attempts=attempts, seconds=seconds), body, problem
 
     def outage(self, scenario: Scenario) -> str | None:
         """Return why the sandbox cannot be used, or None if it can.
@@ -146,7 +146,7 @@ class Sandbox:
         """
         with self._client() as client:
 
-            def get(path: str, scenario_id: str = "") -> tuple[Call, bytes, str]:
+            def get(path: str, scenario_id: str = "") -> tuple[SandboxCall, bytes, str]:
                 work = partial(self._get, client, path, scenario_id)
                 return retry(work, lambda found: found[0].may_pass, self.settings.waits_s)
 

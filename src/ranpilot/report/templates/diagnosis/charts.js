@@ -10,6 +10,7 @@ function describeSample(layer, row, timeMs) {
   const value = (name) => layer.columns[name][row], cell = (name) => shared.cells[value(name)].name;
   const parts = Object.keys(shared.legends).filter(known)
     .map((name) => `${shared.legends[name].title} ${value(name).toFixed(1)} ${shared.legends[name].unit}`);
+  parts.push(...Object.keys(shared.charted).filter(known).map((name) => `${shared.charted[name]} ${+value(name).toFixed(1)}`));
   if (known("technology")) parts.push(shared.technologies[value("technology")]);
   if (known("cell")) parts.push(`serving ${cell("cell")}`);
   if (known("neighbor")) parts.push(`best neighbour ${cell("neighbor")} at ${value("neighbor_dbm").toFixed(1)} dBm`);
@@ -55,6 +56,12 @@ function drawCharts(node, layer, map, problem) {
     if (hasThreshold) figure.add_layout(new Bokeh.Span({ location: layer.threshold, dimension: "width", line_dash: "dashed" }));
     const levels = judged.map((item) => item.threshold_mbps);
     figure.segment({ x0: judged.map((item) => toMs(item.start_s - 0.5)), x1: judged.map((item) => toMs(item.end_s + 0.5)), y0: levels, y1: levels, line_color: FAULT, line_width: 2 });
+    showPlot(figure, node);
+  }
+  for (const [name, title] of Object.entries(shared.charted).filter(([key]) => columns[key])) {
+    const figure = chart(title, { height: 110 });
+    figure.vstrip({ x0: field("from"), x1: field("to"), source: shades, fill_color: "#fde0dd", line_color: null });
+    figure.line({ x: field("time"), y: field(name), source, line_color: BLUE, line_width: 1.3 });
     showPlot(figure, node);
   }
   if (bands.length) {
