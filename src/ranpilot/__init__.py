@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from ranpilot.link.outcomes import Action as Action
     from ranpilot.link.policies import water_fill as water_fill
     from ranpilot.worlds.checker import check_world as check_world
+    from ranpilot.worlds.link.world import ActionWithReading as ActionWithReading
 
     __version__: str
 
@@ -58,6 +59,7 @@ _EXPORTS = {
     "worlds.checker": ("check_world",),
     "errors": ("IncompleteError", "InputError", "RanpilotError", "VerificationError"),
     "link.outcomes": ("Action",),
+    "worlds.link.world": ("ActionWithReading",),
     "link.policies": ("water_fill",),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

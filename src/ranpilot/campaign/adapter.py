@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, T
 
 from ranpilot.agent.messages import Request, ToolSpec
 from ranpilot.campaign.analysis.rows import RunRow
-from ranpilot.campaign.analysis.summary import Scores, Summary, summarise
+from ranpilot.campaign.analysis.summary import Summary, summarise
 from ranpilot.campaign.contract import Comparator, Contract
 from ranpilot.campaign.evidence.events import Decision, Position, Run
 from ranpilot.campaign.evidence.folder import other_campaign
@@ -66,6 +66,9 @@ class WorldAdapter(ABC, Generic[C]):
     def default_prompt(self) -> bytes:
         """Return the prompt that is used if the user gives none."""
 
+    def check_prompt(self, prompt: str, source: str) -> None:
+        """Raise InputError, naming `source`, if a prompt lacks something that the model needs for this contract."""
+
     @abstractmethod
     def world(self) -> World[Any, Any, Any] | None:
         """Return the world, or None where evidence is being verified and the world is not to be run."""
@@ -100,6 +103,10 @@ class WorldAdapter(ABC, Generic[C]):
     def stored_action(self, action: ToolAction) -> Any:
         """Return an action in the form that events store."""
         return action
+
+    def stated(self, action: ToolAction | None) -> dict[str, Any]:
+        """Return the decision's fields for what an arm stated beside its action. The action is None after a failure."""
+        return {}
 
     def tool_action(self, stored: Any) -> ToolAction:
         """Return a stored action as a call to its tool."""
@@ -155,10 +162,13 @@ class WorldAdapter(ABC, Generic[C]):
         """Rank arms. `comparators` is given when the arms are the models of several campaigns."""
         return summarise(self.contract, arms)
 
-    def episode_costs(self, rows: Sequence[RunRow]) -> list[float]:
-        """Return one arm's cost in each episode, by which a suite ranks its models. Lower is better."""
+    def run_costs(self, rows: Sequence[RunRow]) -> list[float]:
+        """Return the cost of each of one arm's runs, by which a model is compared with its controls.
+
+        Lower is better.
+        """
         objective = self.contract.objective
-        return [objective.sign * value for value in Scores.of(rows).by_episode(objective)]
+        return [objective.sign * row.metrics[objective.metric] for row in rows]
 
     def further_tables(self) -> dict[str, Iterable[dict[str, Any]]]:
         """Return the rows of the world's own tables for analysis, by the table's name."""

@@ -46,6 +46,7 @@ def _decision(track: Track, observation: object, choice: Choice) -> Decision:
         request_sha256=ledger.format.request_digest(last.request) if last.request else None,
         reply_sha256=ledger.format.digest(last.reply) if last.reply else None,
         requested_action=choice.action and adapter.stored_action(choice.action),
+        **adapter.stated(choice.action),
         fell_back=choice.action is None,
         effective_action=adapter.stored_action(choice.action or adapter.fallback()),
     )

@@ -43,7 +43,7 @@ class Entry:
     contender: str
     """The name of a model with a prompt."""
     variant: str
-    """`repeat-N`, or the name of a control."""
+    """`repeat-N`, the name of a control, or `again` for the plain run that a control is compared with."""
     model: ModelSettings
     prompt: str
 
@@ -63,7 +63,7 @@ def plan_entries(file: SuiteFile, prompts: Mapping[str, str], source: str) -> li
     """
     if not file.models:
         raise InputError(f"{source}: models: is missing; list at least one model or agent")
-    if len(file.models) * len(file.prompts) * (file.repeats + len(CONTROLS)) > MAX_CAMPAIGNS:
+    if len(file.models) * len(file.prompts) * (max(file.repeats, 2) + len(CONTROLS)) > MAX_CAMPAIGNS:
         raise InputError(f"{source}: more than {MAX_CAMPAIGNS} campaigns; split the suite")
     entries: list[Entry] = []
     for item in file.models:
@@ -84,4 +84,6 @@ def plan_entries(file: SuiteFile, prompts: Mapping[str, str], source: str) -> li
                 entries += [
                     Entry(contender, control, model, as_control(prompts[name], control)) for control in CONTROLS
                 ]
+                # A second plain run shows how many actions change by chance alone.
+                entries += [Entry(contender, "again", model, prompts[name])] * (file.repeats == 1)
     return entries

@@ -90,12 +90,13 @@ def run(
 def init(
     folder: Annotated[str, Argument(metavar="DIR")],
     source: Annotated[str, Option("--from", help="The built-in contract to start from.")] = "tutorial",
+    fresh_seeds: Annotated[bool, Option("--fresh-seeds", help="Draw episode seeds that nobody has seen.")] = False,
 ) -> None:
     """Write a commented contract and a prompt to edit."""
     from ranpilot.storage.location import Location
     from ranpilot.worlds.loading import write_starter
 
-    contract, prompt = write_starter(Location.of(folder), source)
+    contract, prompt = write_starter(Location.of(folder), source, fresh_seeds=fresh_seeds)
     Terminal().say(f"Wrote {contract} and {prompt}", f"Next: ranpilot campaign run {contract} --prompt {prompt}")
 
 
@@ -195,7 +196,7 @@ def suite(
 ) -> None:
     """Run several models with their controls, and print a leaderboard."""
     from ranpilot.api.suite import run_suite
-    from ranpilot.report.campaign.leaderboard import findings, pairs_table, standings_table
+    from ranpilot.report.campaign.leaderboard import controls_table, findings, headline, pairs_table, standings_table
 
     terminal, failure = Terminal(as_json), None
     try:
@@ -211,8 +212,9 @@ def suite(
     except IncompleteError as error:
         found, failure = error.result, error
     terminal.data({"folder": found.folder} | found.leaderboard.plain())
-    terminal.table(standings_table(found.leaderboard))
-    terminal.table(pairs_table(found.leaderboard))
+    terminal.say(headline(found.leaderboard))
+    for table in (standings_table, controls_table, pairs_table):
+        terminal.table(table(found.leaderboard))
     terminal.say(*findings(found.leaderboard), f"Leaderboard: {found.folder}/leaderboard.html")
     if failure:
         raise failure

@@ -1,1 +1,1 @@
-"""From a drive test to its problems, their causes and the changes that would mend them."""
+"""Finding a drive test's problems, their causes and the changes that would fix them."""

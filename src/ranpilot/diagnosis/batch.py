@@ -1,4 +1,4 @@
-"""Diagnosing one drive or many. In a folder, a drive that cannot be read costs no other its result."""
+"""Diagnosing one drive or many. If one drive of a folder cannot be read, the others are still diagnosed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -14,7 +14,7 @@ class ListedChange:
     change: Change
     causes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """Each as `drive #rank`."""
+    """The problems, each as `drive #rank`."""
     conflicts: list[Change] = field(default_factory=list)
     """Other values that were proposed for the same parameter."""
     predicted: PredictedChange | None = None

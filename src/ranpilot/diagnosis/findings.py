@@ -1,4 +1,4 @@
-"""What a diagnosis says."""
+"""The records of a diagnosis, as diagnosis.json holds them."""
 
 import math
 from typing import Literal
@@ -17,13 +17,13 @@ NO_PROBLEM = "no problem found"
 
 class Change(Record):
     cell: str | None
-    """Null for a change outside the radio network."""
+    """The cell to change. It is null for a change outside the radio network."""
     parameter: str
     present: float | str | None
-    """Null where the cell table does not give it."""
+    """Today's value. It is null if the cell table does not give it."""
     proposed: float | str | None
     step: float | None = None
-    """Proposed minus present. It is given even where the present value is unknown."""
+    """The proposed value minus the present one. It is given even where the present value is unknown."""
     why: str | None = None
     """How a planned change helps the problem under which it is listed."""
 
@@ -54,10 +54,10 @@ class Problem(Record):
     kind: ProblemKind = "throughput"
     start: str
     end: str
-    """Times of day on the log's clock."""
+    """`start` and `end` are times of day on the log's clock."""
     start_s: float
     end_s: float
-    """Seconds from the drive's first sample."""
+    """`start_s` and `end_s` are seconds from the drive's first sample."""
     samples: int
     longitude: float | None
     latitude: float | None
@@ -70,7 +70,7 @@ class Problem(Record):
     rsrp_dbm: float | None
     sinr_db: float | None
     lost_megabits: float
-    """Against the drive's healthy level."""
+    """The data that was lost, compared with the drive's healthy throughput."""
     primary_cause: Cause
     causes: list[Finding]
     not_assessable: dict[str, str]
@@ -89,7 +89,7 @@ class Revisit(Record):
     status: Literal["fixed", "persists", "new", "inconclusive", "not driven"]
     earlier_problem: int | None
     problem: int | None
-    """Ranks in the earlier drive and in this one."""
+    """These two are the problem's ranks in the earlier drive and in this one."""
     cause: Cause
     earlier_mbps: float | None
     mbps: float | None
@@ -104,9 +104,9 @@ class RepeatComparison(Record):
 
     earlier_drive: str
     shared_road_pct: float
-    """Of this drive's samples."""
+    """The share of this drive's samples that lie on the earlier drive's road."""
     medians: dict[str, list[float | None]]
-    """Each KPI on the shared road: earlier, then now."""
+    """Each KPI's median on the shared road, first for the earlier drive and then for this one."""
     gain_pct: float | None = None
     interval_pct: Span | None = None
     """The change in mean throughput on the shared road, and its 95% interval."""
@@ -119,12 +119,12 @@ class Diagnosis(Record):
     operator: str | None = None
     """The network's name, if the log gives it."""
     primary_cause: Cause | None = None
-    """Of the worst problem; null for a healthy drive."""
+    """The cause of the worst problem. It is null for a healthy drive."""
     summary: str
     threshold_mbps: float | None = None
     threshold_basis: str = ""
     poor_pct: float | None = None
-    """Of the samples whose throughput is judged, those under the threshold."""
+    """The share of the judged samples whose throughput is under the threshold."""
     traffic: TrafficKind | None = None
     set_aside_pct: float = 0.0
     """The share of the throughput samples that were not judged because they look like pauses between downloads."""
@@ -133,7 +133,7 @@ class Diagnosis(Record):
     samples: int = 0
     technology_pct: dict[str, float] = Field(default_factory=dict)
     medians: dict[str, float] = Field(default_factory=dict)
-    """Of each measure that the log has."""
+    """The median of each measure that the log has."""
     serving_cells: list[str] = Field(default_factory=list)
     handovers: int = 0
     drops: int | None = None
@@ -141,7 +141,7 @@ class Diagnosis(Record):
     """These two are null without a signalling log."""
     ignored_columns: list[str] = Field(default_factory=list)
     ignored_files: dict[str, str] = Field(default_factory=dict)
-    """Those beside the drive and in the folders above it, with the reason."""
+    """The unused files beside the drive and in the folders above it, each with the reason."""
     notes: list[str] = Field(default_factory=list)
     questions: list[str] = Field(default_factory=list)
     """What the files leave ambiguous. Nothing that depends on an answer was used."""

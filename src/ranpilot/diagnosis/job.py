@@ -1,4 +1,4 @@
-"""From what a user names to the drives that are to be diagnosed."""
+"""Turning the paths that a user gives into the drives that are to be diagnosed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class DiagnosisJob:
     unused_files: dict[str, str]
     """The files that were not used, each with the reason."""
     is_one_network: bool
-    """A scenario file's drives have nothing to do with each other."""
+    """This is false for a scenario file, whose drives have nothing to do with each other."""
     name: str = ""
 
     @classmethod

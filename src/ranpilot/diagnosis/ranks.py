@@ -1,4 +1,4 @@
-"""The order of causes that are found together: by how directly the evidence shows each. A rank is no probability."""
+"""The order of causes that are found together. The more directly the evidence shows a cause, the higher it ranks."""
 
 from enum import Enum
 
@@ -40,7 +40,7 @@ class Rank(Enum):
     WEAK_BESIDE_A_USABLE_CELL = 0.55
     STALLED = 0.53
     NOISY = 0.52
-    """Poor quality with no aggressor to name."""
+    """The quality is poor, but the log shows no interferer."""
     CONTRADICTED = 0.5
     """One source shows it and another speaks against it."""
     OUTSHONE = 0.45
@@ -50,5 +50,5 @@ class Rank(Enum):
     RECOVERS_ELSEWHERE = 0.35
     CLOSE_BUT_CLEAN = 0.3
     POOR_QUALITY_ALONE = 0.2
-    """No worse than where the drive is healthy."""
+    """The quality is poor, but no worse than where the drive is healthy."""
     NOTHING_FOUND = 0.1

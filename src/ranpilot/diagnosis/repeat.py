@@ -19,10 +19,16 @@ from ranpilot.radio.geometry import offsets_m
 THROUGHPUT, UPLINK = KPIS[0], "uplink_mbps"
 COMPARED = (*KPIS, UPLINK)
 LEAST_NOISE_DB = {THROUGHPUT: 0.7, UPLINK: 0.7, "rsrp_dbm": 2.4, "sinr_db": 2.4}
-"""Between two passes of one place. Throughput is compared in decibels too, since it swings by factors."""
+"""The least difference between two passes of one place.
+
+Throughput is compared in decibels too, since it swings by factors.
+"""
 LEAST_MBPS = 0.05
 DEVIATIONS = 3.5
-"""A problem was picked for being a drive's worst stretch, so a repeat is often better by luck."""
+"""A difference must be this many standard deviations.
+
+A problem is a drive's worst stretch, so a repeat is often better by chance.
+"""
 MIN_SAMPLES, MIN_TESTS = 5, 3
 SHARED_NOISE = 0.5
 """The part of the variance that a stretch's samples have in common, which more of them do not average away."""
@@ -55,7 +61,7 @@ class _Track:
         return self._on_the_plane(self.drive.places(self.drive.rows(problem)))
 
     def along(self, points: Floats, reference: "_Track", radius_m: float) -> Indices:
-        """Its samples that lie as near to these points of the reference as to any other part of it."""
+        """Return the samples that lie as near to these points of the reference drive as to any other part of it."""
         if not len(points):
             return np.arange(0)
         low, high = points.min(axis=0), points.max(axis=0)
@@ -66,7 +72,7 @@ class _Track:
         return np.compress((to_these <= radius_m) & (to_these <= to_any + SLACK_M), near)
 
     def paired(self, other: "_Track", name: str, radius_m: float) -> tuple[Indices, Indices]:
-        """Its samples of a measure, and the other's nearest one to each."""
+        """Return the samples that have a measure, and for each the other drive's nearest one."""
         own, theirs = (np.flatnonzero(~np.isnan(track.kpis[name])) for track in (self, other))
         if not theirs.size:
             return own[:0], theirs
@@ -94,7 +100,7 @@ class _Pair:
             self.noise_db[name] = float(np.fmax(spread, LEAST_NOISE_DB[name]))
 
     def revisit(self, problem: Problem, poor: _Track, other: _Track) -> Revisit:
-        """A problem of either drive, and the same road in the other."""
+        """Return what became of a problem of either drive, by comparing it with the same road in the other."""
         radius_m, points, is_earlier = self.settings.same_road_m, poor.points_of(problem), poor is self.old
         rows = {poor: np.flatnonzero(poor.problem_rank == problem.rank), other: other.along(points, poor, radius_m)}
         # Where a route passes a place three times and fails once, the other drive's worst third stands against that.
@@ -145,7 +151,10 @@ class _Pair:
         return Revisit.model_validate(found)
 
     def overall(self) -> dict[str, object]:
-        """The interval resamples whole pieces of the route, since neighbouring samples rise and fall together."""
+        """Return the change in mean throughput with its interval.
+
+        Whole pieces of the route are resampled, since neighbouring samples rise and fall together.
+        """
         new, old = self.pairs[THROUGHPUT]
         if len(new) < 2 * MIN_BLOCKS:
             return {}

@@ -10,14 +10,17 @@ MAX_PAUSE_S = 15
 
 
 def step_s(time_s: Floats) -> float:
-    """The usual time from one sample to the next. Loggers repeat stamps and pause, so it is neither mean nor median."""
+    """Return the usual time from one sample to the next.
+
+    Loggers repeat stamps and pause, so the mean and the median would both mislead.
+    """
     steps = np.diff(time_s)
     usual = median(steps[steps > 0])
     return 1.0 if np.isnan(usual) else float(np.minimum(steps, 3 * usual).mean())
 
 
 def rolling_median(values: Floats, span_s: float, each_s: float) -> Floats:
-    """Centred, over the known values. A sample that is missing stays so."""
+    """Return the centred rolling median of the known values. A sample that is missing stays missing."""
     window = round(span_s / each_s) // 2 * 2 + 1
     known = ~np.isnan(values)
     if window == 1 or not known.any():
@@ -28,13 +31,13 @@ def rolling_median(values: Floats, span_s: float, each_s: float) -> Floats:
 
 
 def spans(flags: Flags) -> tuple[Indices, Indices]:
-    """The first index of each run of true values, and the one after its last."""
+    """Return the first index of each run of true values, and the index after its last."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
 
 def run_lengths(flags: Flags) -> Indices:
-    """For each true value the length of its run, and zero for each false one."""
+    """Return for each true value the length of its run, and zero for each false one."""
     starts, ends = spans(flags)
     lengths = np.zeros(len(flags), dtype=np.intp)
     lengths[flags] = np.repeat(ends - starts, ends - starts)
@@ -42,7 +45,10 @@ def run_lengths(flags: Flags) -> Indices:
 
 
 def stretches(time_s: Floats, judged: Flags, is_poor: Flags, shortest: int, merge_gap: int) -> list[Indices]:
-    """The poor rows of each stretch. A few healthy samples do not end one, but a pause in the judged samples does."""
+    """Return the poor rows of each stretch.
+
+    A few healthy samples do not end a stretch, but a pause in the judged samples does.
+    """
     rows = np.flatnonzero(judged)
     poor, steps = np.flatnonzero(is_poor[rows]), np.diff(time_s[rows])
     if not poor.size:

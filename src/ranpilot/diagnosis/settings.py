@@ -21,30 +21,33 @@ class DiagnosisSettings(Limits):
     threshold_mbps: float | None = Field(default=None, gt=0)
     """Throughput under this is poor. It replaces both the targets and the drop from the drive's own level."""
     lte_target_mbps: float = Field(default=5, ge=0)
-    """For 20 MHz, and in proportion for a narrower carrier."""
+    """The target for 20 MHz of LTE. A narrower carrier's is in proportion."""
     nr_target_mbps: float = Field(default=50, ge=0)
-    """For 100 MHz, and in proportion."""
+    """The target for 100 MHz of NR. A narrower carrier's is in proportion."""
     lte_uplink_target_mbps: float = Field(default=1, ge=0)
     nr_uplink_target_mbps: float = Field(default=5, ge=0)
     """The uplink targets, for the same bandwidths."""
     assumed_nr_bandwidth_mhz: float = Field(default=40, gt=0)
-    """Where neither the log nor the cell table gives it. LTE is taken to have 20 MHz."""
+    """This is used if neither the log nor the cell table gives a bandwidth. LTE is taken to have 20 MHz."""
     poor_fraction: float = Field(default=0.6, gt=0, lt=1)
-    """Of a steady drive's healthy level. A drive that swings has to fall further."""
+    """Throughput under this share of a steady drive's healthy level is poor.
+
+    A drive that swings has to fall further.
+    """
     min_poor_samples: int | None = Field(default=None, ge=1)
-    """The shortest problem. By default 4; under 60 samples 2, or 1 with a stated threshold; of download tests 2."""
+    """The fewest samples that make a problem.
+
+    The default is 4, or 2 for download tests. In a log of under 60 samples it is 2, or 1 if a threshold is given.
+    """
     merge_gap_samples: int = Field(default=2, ge=0, le=1000)
-    """Healthy samples that do not end a problem."""
+    """Up to this many healthy samples in a row do not end a problem."""
     fading_s: float = Field(default=10, gt=0)
-    """On a drive that swings, the span of the median that is judged, and the shortest problem."""
+    """On a drive that swings, a median over this time is judged, and no problem is shorter."""
     dead_mbps: float = Field(default=0.2, ge=0)
     dead_s: float = Field(default=30, gt=0)
     """A connection that stays under `dead_mbps` for this long on a usable signal is dead."""
     rsrq_target_db: float = Field(default=-17, ge=-43, le=0)
-    """With `rsrp_target_dbm` and `sinr_target_db`, the targets where throughput is not judged.
-
-    RSRQ counts only with no SINR.
-    """
+    """The target for RSRQ, which is used only in a log that has no SINR."""
 
     geometry_suffices: bool = False
     """Whether distance, tilt, speed and PCI are causes by definition, with no sign that the signal suffered."""
@@ -55,7 +58,10 @@ class DiagnosisSettings(Limits):
     overshoot_m: float = Field(default=1000, gt=0)
     high_speed_kmh: float = Field(default=120, gt=0)
     congestion_rbs: float = Field(default=160, gt=0)
-    """Of the 273 in 100 MHz of NR, and in proportion on any other carrier."""
+    """Fewer resource blocks than this, out of the 273 in 100 MHz of NR, show congestion.
+
+    Other carriers are in proportion.
+    """
     high_load_pct: float = Field(default=70, gt=0, le=100)
     stale_traffic_h: float = Field(default=3, gt=0)
     cce_fail_rate: float = Field(default=0.35, gt=0, lt=1)
@@ -65,11 +71,11 @@ class DiagnosisSettings(Limits):
     ul_interference_dbm: float = Field(default=-105, ge=-140, le=-44)
     """The interference on one resource block above which a cell's uplink is disturbed."""
     low_grant_fraction: float = Field(default=0.6, gt=0, lt=1)
-    """Of the drive's healthy samples."""
+    """Grants are few if they are under this share of those in the drive's healthy samples."""
     overlap_db: float = Field(default=4, ge=0, le=30)
     """How near the serving cell's level another site's cell must be to overlap."""
     close_db: float = Field(default=6, ge=0, le=30)
-    """The same, for a PCI clash or an alternative server."""
+    """How near the serving cell's level a neighbour must be for a PCI clash, or to be an alternative server."""
     handover_lead_db: float = Field(default=3, ge=0, le=30)
     """A neighbour that leads by more than this for three samples should have been handed to."""
     ping_pong_s: float = Field(default=10, gt=0)
@@ -77,7 +83,10 @@ class DiagnosisSettings(Limits):
     """How far above the main beam the road must lie."""
     default_beamwidth_deg: float = Field(default=6, gt=0, le=90)
     same_road_m: float = Field(default=50, gt=0)
-    """For matching a repeat drive with an earlier one, and for merging problems into bad spots."""
+    """Samples this close are on the same road.
+
+    It matches a repeat drive with an earlier one, and sets the size of a bad spot.
+    """
     bin_m: float = Field(default=20, ge=1)
     """The side of the squares over which KPIs are counted, so that a red light weighs no more than a street."""
     accepted_pct: float = Field(default=95, ge=0, le=100)

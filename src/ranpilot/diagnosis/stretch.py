@@ -29,7 +29,7 @@ NOTICEABLE_DB = 3.0
 
 
 class NotAssessableError(Exception):
-    """The files lack what a cause needs; the message says what."""
+    """The files lack what a cause needs. The message says what that is."""
 
 
 def need(value: float, what: str) -> float:
@@ -40,7 +40,7 @@ def need(value: float, what: str) -> float:
 
 @dataclass(frozen=True)
 class Healthy:
-    """The drive's own medians outside its problems; NaN where unknown."""
+    """The drive's own medians outside its problems. One that is unknown is NaN."""
 
     throughput_mbps: float
     rsrp_dbm: float
@@ -64,10 +64,10 @@ class Heard:
     serving: Indices
     neighbors: Indices
     margin_db: Floats
-    """[row, column], of co-channel neighbours."""
+    """Each co-channel neighbour's lead over the serving cell, as [row, column]."""
 
     def strongest(self, allowed: Flags | bool = True) -> tuple[Indices, Floats]:
-        """For each row, the strongest neighbour among those allowed, and its lead; -inf with none."""
+        """Return for each row the strongest allowed neighbour and its lead, which is -inf if there is none."""
         margins = np.where(allowed, np.fmax(self.margin_db, -np.inf), -np.inf)
         place = np.arange(len(margins)), margins.argmax(axis=1)
         return np.where(np.isfinite(margins[place]), self.neighbors[place], NO_CELL), margins[place]
@@ -81,7 +81,10 @@ class Stretch:
     settings: DiagnosisSettings
     kind: ProblemKind = "throughput"
     misses_the_target: bool = False
-    """A drop needs something that changed to explain it. A missed target can lie with what is poor all along."""
+    """Whether it is under the target, and not only under the drive's own level.
+
+    Only then can something that is poor all along be its cause.
+    """
 
     @property
     def is_of_throughput(self) -> bool:
@@ -102,19 +105,22 @@ class Stretch:
 
     @cached_property
     def technology(self) -> float:
-        """As in `radio.carriers`; NaN where unknown."""
+        """The technology's code in `radio.carriers`, or NaN if it is unknown."""
         return float(np.ceil(self.typical(self.test.drive.technology)))
 
     @cached_property
     def is_weak(self) -> bool:
-        """Under the target, or low and lower than where the drive is healthy: what serves elsewhere is no cause."""
+        """Whether the RSRP is under its target, or is low and lower than where the drive is healthy."""
         is_as_usual = self.rsrp_dbm > self.healthy.rsrp_dbm - NOTICEABLE_DB and not self.settings.geometry_suffices
         is_low = self.rsrp_dbm < self.settings.weak_rsrp_dbm and self.is_of_throughput
         return self.rsrp_dbm < self.settings.rsrp_target_dbm or (is_low and not is_as_usual)
 
     @cached_property
     def is_noisy(self) -> bool:
-        """The same, of SINR, or of RSRQ in a log that has no SINR."""
+        """Whether the SINR is under its target, or is low and lower than where the drive is healthy.
+
+        Without SINR, RSRQ is used.
+        """
         settings, healthy = self.settings, self.healthy
         quality, good, target, usual = self.sinr_db, settings.good_sinr_db, settings.sinr_target_db, healthy.sinr_db
         if np.isnan(quality):
@@ -142,7 +148,10 @@ class Stretch:
 
     @cached_property
     def cell(self) -> int:
-        """The cell in which the trouble starts, unless it serves under a third of it; then the one that serves most."""
+        """The cell in which the problem starts.
+
+        If that serves under a third of it, this is the cell that serves most.
+        """
         served = Counter(cell for cell in self.test.drive.serving[self.rows].tolist() if cell != NO_CELL)
         first = next(iter(served), NO_CELL)
         return first if 3 * served[first] >= served.total() else served.most_common(1)[0][0]
@@ -172,13 +181,16 @@ class Stretch:
         return "the serving cell" if cell == NO_CELL else self.test.cells.name[cell]
 
     def counter(self, name: str, cell: int | None = None) -> float:
-        """A traffic counter, or NaN where it is from another time than the drive."""
+        """Return a cell's traffic counter, or NaN if it is from another time than the drive."""
         traffic = self.evidence.traffic
         is_stale = self.of_cell(traffic["age_h"], cell) > self.settings.stale_traffic_h
         return np.nan if is_stale else self.of_cell(traffic[name], cell)
 
     def heard(self, rows: Indices) -> Heard:
-        """These rows' neighbours. Where the log lists none, reports from `cell` at a like level stand in."""
+        """Return the neighbours of some rows.
+
+        If the log lists none, measurement reports from `cell` at a similar level are used.
+        """
         test, log, reports = self.test, cast(Sightings, self.test.drive), self.test.reports
         if reports and np.isnan(log.margin_db[rows]).all():
             is_alike = abs(reports.rsrp_dbm - self.rsrp_dbm) <= self.settings.close_db
@@ -192,7 +204,7 @@ class Stretch:
 
     @cached_property
     def leader(self) -> tuple[int, float]:
-        """The neighbour that keeps outshining `cell`, and its median lead; `NO_CELL` where none does."""
+        """The neighbour that stays stronger than `cell`, and its median lead. It is `NO_CELL` if there is none."""
         cells, leads = self.heard(self.own_rows).strongest()
         ahead = leads > self.settings.handover_lead_db
         cell = commonest(cells[ahead])

@@ -15,16 +15,19 @@ EVENT_SLACK_S = 1.5
 
 @dataclass(frozen=True)
 class RadioEvidence:
-    """By cell, over some rows of a drive or of the measurement reports. NaN where a cell was not measured."""
+    """What some rows of a drive, or of the measurement reports, show of each cell.
+
+    A value is NaN for a cell that was not measured.
+    """
 
     serving_share: Floats
     rsrp_dbm: Floats
-    """Mean, whether serving or neighbour."""
+    """The cell's mean RSRP, whether it served or was a neighbour."""
     margin_db: Floats
-    """Mean lead over the serving cell, while a neighbour."""
+    """Its mean lead over the serving cell, while it was a neighbour."""
     max_margin_db: Floats
     close_share: Floats
-    """Of rows in which it is a neighbour within `CLOSE_DB` of the serving cell, or above it."""
+    """The share of the rows in which it is a neighbour within `CLOSE_DB` of the serving cell, or above it."""
 
     @classmethod
     def of(cls, log: Sightings, rows: Indices, cells: int) -> "RadioEvidence":
@@ -53,7 +56,7 @@ class RadioEvidence:
 
 @dataclass(frozen=True)
 class CellEvidence:
-    """By cell, for the place and time of some rows of the drive."""
+    """What is known of each cell at the place and time of some rows of the drive."""
 
     radio: RadioEvidence
     distance_m: Floats
@@ -100,7 +103,7 @@ class Mobility:
     returns: int
     """Handovers straight back to the cell that the one before had left."""
     events: dict[str, float]
-    """Counts by kind; NaN without a signalling log."""
+    """The count of each kind of event. They are NaN without a signalling log."""
 
     @classmethod
     def of(cls, test: DriveTest, first: int, last: int) -> "Mobility":

@@ -1,1 +1,1 @@
-"""Delayed-CSI OFDM power allocation: arrays in, arrays out."""
+"""OFDM power allocation with delayed channel state information (CSI)."""

@@ -13,14 +13,14 @@ Array: TypeAlias = Any
 
 
 def gain(x: Array) -> Array:
-    """Squared modulus."""
+    """Return the squared modulus of complex values."""
     modulus = abs(x)
     modulus *= modulus
     return modulus
 
 
 def tone_sum(x: Array, y: Array | None = None) -> Array:
-    """The sum of `x`, or of `x * y`, along the last axis. NumPy's products are far faster than its sum."""
+    """Return the sum of `x`, or of `x * y`, along the last axis. NumPy's products are far faster than its sum."""
     if is_torch_array(x):
         return (x if y is None else x * y).sum(dim=-1)
     if y is None:
@@ -29,7 +29,10 @@ def tone_sum(x: Array, y: Array | None = None) -> Array:
 
 
 def running_sum(x: Array) -> Array:
-    """Along the last axis of [state, tone]. NumPy adds one number at a time, so groups of tones go through BLAS."""
+    """Return the cumulative sum along the last axis of [state, tone].
+
+    NumPy adds one number at a time, so groups of tones go through BLAS.
+    """
     if is_torch_array(x):
         return x.cumsum(dim=-1)
     size = math.gcd(x.shape[-1], 16)
@@ -48,7 +51,7 @@ def raise_to(x: Array, floor: float) -> Array:
 
 
 def divide_in_place(x: Array, by: Array) -> Array:
-    """The quotient overwrites the divisor."""
+    """Return `x / by`, which overwrites `by`."""
     return by.reciprocal_().mul_(x) if is_torch_array(by) else np.divide(x, by, out=by)
 
 
@@ -57,7 +60,7 @@ def log2_in_place(x: Array) -> Array:
 
 
 def leading_true(mask: Array) -> Array:
-    """The length of the run of true values, at least one long, that starts each row; the last axis is kept."""
+    """Return the length of the run of true values that starts each row, as [..., 1]. Each run has at least one."""
     if is_torch_array(mask):
         return mask.sum(dim=-1, keepdim=True)
     first_false = mask.argmin(axis=-1, keepdims=True)
@@ -73,7 +76,7 @@ def erfc(x: Array) -> Array:
 
 
 def like(values: object, x: Array) -> Array:
-    """Host values as float32 on the device of `x`."""
+    """Return some values as float32 on the device of `x`."""
     xp = array_namespace(x)
     return xp.asarray(values, dtype=xp.float32, device=device(x))
 
@@ -90,5 +93,8 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def one_blas_thread() -> Any:
-    """A context. BLAS's own threads would fight ours, and their number would move the last digits."""
+    """Return a context in which BLAS uses one thread.
+
+    More would compete with ours, and would change the last digits.
+    """
     return _thread_pools().limit(limits=1, user_api="blas")

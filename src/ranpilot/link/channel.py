@@ -22,16 +22,19 @@ _SEED_LOCK, _IMPORT_LOCK = threading.Lock(), threading.Lock()
 
 @dataclass(frozen=True)
 class Draw:
-    """The hidden truth of one run."""
+    """The true channel and the estimation noise of one run. No policy sees them."""
 
     channel: Array
-    """complex64 [trajectory, symbol, tone]."""
+    """The channel's coefficients, as complex64 [trajectory, symbol, tone]."""
     noise: Array
-    """Standard normal float32 [real or imaginary, trajectory, state, snapshot, tone]."""
+    """Standard normal numbers, as float32 [real or imaginary, trajectory, state, snapshot, tone]."""
 
 
 def draw(settings: LinkSettings, seeds: Seeds, device: Device, threads: int | None = None) -> Draw:
-    """Tensors stay on the GPU for torch with CUDA. Otherwise the result is NumPy, which sorts faster on a CPU."""
+    """Return one run's channel and noise.
+
+    They stay on the GPU for torch with CUDA. Otherwise they are NumPy arrays, which sort faster on a CPU.
+    """
     shape = (2, settings.trajectories, settings.allocation_states, settings.csi_history_length, settings.fft_size)
     if engine_name() == "torch":
         channel = draw_channel(settings, seeds.channel, device)
@@ -45,9 +48,10 @@ def draw(settings: LinkSettings, seeds: Seeds, device: Device, threads: int | No
 
 
 def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
-    """Sionna draws the taps, in one batch: splitting it would change the realisations.
+    """Return the channel's coefficients on each tone.
 
-    A TDL's delays are fixed, so one matrix product takes the taps to the tones. Sionna's own way is far slower.
+    Sionna draws the taps in one batch, as splitting it would change the realisations. A TDL's delays are fixed, so one
+    matrix product takes the taps to the tones, which is far faster than Sionna's general method.
     """
     config, size = load_sionna().config, (settings.trajectories, settings.grid_symbols, settings.subcarrier_spacing_hz)
     model = settings.tdl_model, settings.delay_spread_s, settings.carrier_frequency_hz, settings.speed_kmh / 3.6
@@ -103,7 +107,7 @@ def _seeded(config: Any, seed: int, torch_device: str) -> Iterator[None]:
 
 @lru_cache(maxsize=64)
 def _tdl(model: str, delay_spread_s: float, carrier_hz: float, speed_m_s: float, **placement: str) -> Any:
-    """Building one reads a file and copies to the device, which can cost more than a draw."""
+    """Return Sionna's TDL model. It is cached, since building one can cost more than a draw."""
     speeds = {"min_speed": speed_m_s, "max_speed": speed_m_s}
     return load_sionna().channel.tr38901.TDL(
         model, delay_spread_s, carrier_hz, **speeds, precision="single", **placement
@@ -112,17 +116,20 @@ def _tdl(model: str, delay_spread_s: float, carrier_hz: float, speed_m_s: float,
 
 @lru_cache(maxsize=64)
 def _tdl_graph(tdl: Any, size: tuple[int, int, float], device: Device) -> Any:
-    """As a graph, TensorFlow draws the same digits in two thirds of the time. XLA would draw other numbers."""
+    """Return the draw as a TensorFlow graph, which gives the same digits in two thirds of the time.
+
+    XLA would draw other numbers.
+    """
     import tensorflow as tf
 
     return tf.function(lambda: tdl(*size), autograph=False).get_concrete_function()
 
 
 def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
-    """`RandomState(seed).standard_normal(shape)` as float32, which the published figures use.
+    """Return `RandomState(seed).standard_normal(shape)` as float32, which the published figures use.
 
     NumPy's own loop takes longer than Sionna's draw. This is the same polar method on the same uniform stream,
-    vectorised in pieces that stay in cache.
+    vectorised in pieces that stay in the cache.
     """
     size = math.prod(shape)
     pairs = np.empty(((size + 1) // 2, 2), np.float32)
@@ -144,7 +151,10 @@ def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
 
 
 def fast_normals(shape: tuple[int, ...], seed: int) -> Array:
-    """Box-Muller on raw generator bits: much faster than torch on a CPU, and stable across NumPy versions."""
+    """Return standard normal numbers by the Box-Muller method.
+
+    This is faster than torch on a CPU, and does not change with NumPy's version.
+    """
     noise = np.empty((2, math.prod(shape) // 2), np.float32)
     pieces = np.array_split(noise, noise.size // 2**18 + 1, axis=1)
 

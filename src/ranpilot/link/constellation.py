@@ -13,13 +13,16 @@ LOG_SNR = np.linspace(-10, 12, 2201)
 """The grid of the tables, in natural logarithms."""
 STEP = float(LOG_SNR[1] - LOG_SNR[0])
 TRUSTS = 16
-"""Classes of how much of a tone's expected gain is forecast, and how little is forecast error."""
+"""The number of classes for the share of a tone's expected gain that is forecast, and is not forecast error."""
 BISECTIONS = 8
 
 
 @cache
 def information(bits_per_symbol: int) -> NDArray[np.float64]:
-    """In bits, on `LOG_SNR`. Square QAM is two independent PAMs; Gauss-Hermite nodes stand for the noise."""
+    """Return the mutual information in bits at each SNR of `LOG_SNR`.
+
+    Square QAM is two independent PAMs, and Gauss-Hermite nodes stand for the noise.
+    """
     from scipy.interpolate import PchipInterpolator
 
     count = 2 ** (bits_per_symbol // 2)
@@ -41,14 +44,16 @@ def _look_up(table: Array, place: Array) -> Array:
 
 
 def mean_information(snr: Array, bits_per_symbol: int) -> Array:
-    """Over the last axis of linear SNRs."""
+    """Return the mean mutual information, in bits, over the last axis of some linear SNRs."""
     place = (array_namespace(snr).log(snr + 1e-12) - float(LOG_SNR[0])) / STEP + 0.5
     return tone_sum(_look_up(like(information(bits_per_symbol), snr), place.clip(0, len(LOG_SNR) - 1))) / snr.shape[-1]
 
 
 @cache
 def _best_snr(bits_per_symbol: int) -> NDArray[np.float64]:
-    """[trust, log of gain over price]: the mean SNR that maximises expected information less priced power."""
+    """Return the mean SNR that maximises the expected information minus the price of the power, as [class of
+    `TRUSTS`, log of gain over price].
+    """
     from scipy.stats import ncx2
 
     snr, worth = np.append(0, np.exp(LOG_SNR[::2])), np.exp(LOG_SNR[::4] - LOG_SNR[0] - 1)
@@ -64,9 +69,11 @@ def _best_snr(bits_per_symbol: int) -> NDArray[np.float64]:
 def mercury_fill(
     forecast: Array, error_variance: Array, noise_variance: float, budgets: Array, bits_per_symbol: int
 ) -> Array:
-    """Power [budget, state, tone] that levels the slope of each tone's information (Lozano, Tulino and Verdu).
+    """Return the power, as [budget, state, tone], that gives each tone's information the same slope (Lozano, Tulino and
+    Verdu).
 
-    The information is the mean over the forecast's error, so a tone that may turn out otherwise is not given up.
+    The information is averaged over the forecast's error, so a tone that may turn out better than forecast keeps some
+    power.
     """
     xp, table = array_namespace(forecast), like(_best_snr(bits_per_symbol).ravel(), forecast)
     expected = raise_to(forecast + error_variance, 1e-12)

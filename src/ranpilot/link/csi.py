@@ -14,7 +14,7 @@ GAIN_FLOOR = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class RunStart:
-    """What is known from the first state of a run on, so that any later state may use it."""
+    """What is known at the first state of a run. Any later state may use it."""
 
     settings: PublicSettings
     first_window: Array
@@ -26,7 +26,7 @@ class ObservedCsi:
     """All that a policy receives. It holds no true channel, no seed and no hidden setting."""
 
     history: Array
-    """complex64 [state, snapshot, tone], oldest snapshot first."""
+    """The observations, as complex64 [state, snapshot, tone], with the oldest snapshot first."""
     start: RunStart
 
     @property
@@ -40,7 +40,7 @@ class ObservedCsi:
 
     @property
     def newest_gain(self) -> Array:
-        """Linear [state, tone]."""
+        """The linear power gain of the newest snapshot, as [state, tone]."""
         return self.gains[:, -1]
 
 
@@ -72,7 +72,7 @@ class Realisation:
         return ObservedCsi(self._history(trajectories, states), self._start)
 
     def truth(self, trajectories: slice, states: range) -> Array:
-        """The channel at transmission, complex64 [state, tone]."""
+        """Return the channel at the time of transmission, as complex64 [state, tone]."""
         offset = self._settings.truth_offset
         symbols = self._channel[trajectories, states.start + offset : states.stop + offset]
         return self._xp.reshape(symbols, (-1, self._settings.fft_size))

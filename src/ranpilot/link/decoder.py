@@ -20,7 +20,7 @@ LEAST_SNR = 1e-6
 
 @lru_cache(maxsize=4)
 def _chain(k: int, n: int, bits_per_symbol: int, iterations: int, device: Device) -> Callable[..., Any]:
-    """From bits, noise and each symbol's noise variance to the decoded bits, all as NumPy arrays."""
+    """Return a function from bits, noise and each symbol's noise variance to the decoded bits, all as NumPy arrays."""
     phy, is_torch = load_sionna(), engine_name() == "torch"
     where = {"device": "cuda:0" if device == "cuda" else "cpu"} if is_torch else {}
     encoder = phy.fec.ldpc.LDPC5GEncoder(k, n, num_bits_per_symbol=bits_per_symbol, **where)
@@ -49,7 +49,10 @@ def _chain(k: int, n: int, bits_per_symbol: int, iterations: int, device: Device
 def block_errors(
     snr: NDArray[np.float32], settings: LinkSettings, seed: int, device: Device = "cpu"
 ) -> NDArray[np.bool_]:
-    """Whether each row of linear SNRs [codeword, tone] loses its codeword. One seed gives the same bits and noise."""
+    """Return whether each row of linear SNRs [codeword, tone] loses its codeword.
+
+    One seed always gives the same bits and noise.
+    """
     (k, n), rng = settings.code, np.random.default_rng(seed)
     chain = _chain(k, n, settings.bits_per_symbol, settings.decoder_iterations, device)
     # Symbols go on the tones in a fixed random order, so that a fade does not hit one part of the codeword.

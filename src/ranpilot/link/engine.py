@@ -32,7 +32,7 @@ _GPU_PROBES = {
 
 
 class Engine(Record):
-    """Everything but settings and seeds that can change a run's digits."""
+    """The libraries and the processor, which can change a run's last digits."""
 
     name: EngineName
     device: Device
@@ -52,12 +52,15 @@ class Engine(Record):
         return re.sub(r", \d+ cores", "", self.processor)
 
     def on(self, processors: Iterable[str]) -> "Engine":
-        """This engine, for runs that were made on one or several processors."""
+        """Return this engine, for runs that were made on one or several processors."""
         names = sorted({name for item in processors for name in item.removeprefix(MIXED).split(" + ")})
         return self.replace(processor=MIXED * (len(names) > 1 or self.is_mixed) + " + ".join(names))
 
     def draws_like(self, other: "Engine") -> bool:
-        """Whether equal seeds give equal channels. Torch's CUDA generator depends on the size of the card."""
+        """Return whether equal seeds give equal channels on both.
+
+        Torch's CUDA generator depends on the size of the card.
+        """
         same_card = (self.name, self.device) != ("torch", "cuda") or self.processor == other.processor
         return (self.name, self.device) == (other.name, other.device) and same_card
 
@@ -88,7 +91,7 @@ def engine_name() -> EngineName:
 
 @cache
 def gpus() -> tuple[str, ...]:
-    """The GPUs that the engine can use, asked in a child process so that this one holds no GPU memory."""
+    """Return the GPUs that the engine can use. A child process asks, so that this one holds no GPU memory."""
     if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
         return ()
     probe = subprocess.run([sys.executable, "-c", _GPU_PROBES[engine_name()]], capture_output=True, text=True)
@@ -115,7 +118,10 @@ def cores() -> int:
 
 
 def cpu_name(info: Path = Path("/proc/cpuinfo")) -> str:
-    """Virtual machines give one name to CPUs that round differently, so a digest of model and features follows it."""
+    """Return the CPU's name with a digest of its model and features.
+
+    Virtual machines give one name to CPUs that round differently.
+    """
     first_core = info.read_text().partition("\n\n")[0] if info.exists() else ""
     fields = dict(re.findall(r"(?m)^(.+?)\s*: ?(.*)$", first_core))
     variant = digest([fields.get(key) for key in _CPU_IDENTITY])[:8]

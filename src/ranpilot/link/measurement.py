@@ -19,7 +19,7 @@ from ranpilot.link.settings import LinkSettings, Seeds
 from ranpilot.link.simulation import allocate
 
 CALIBRATION_SEEDS, CALIBRATION_CODEWORDS = Seeds(channel=4_000_000_001, csi=4_000_000_002), (256, 2048)
-"""A first round finds the waterfall, and a second is spent on it."""
+"""The first round finds the range in which the BLER falls, and the second measures within that range."""
 
 
 def _host(x: Array) -> NDArray[np.float32]:
@@ -36,7 +36,10 @@ def measure(
     device: Device = "cpu",
     path_gain_db: float = 0.0,
 ) -> list[Decoded]:
-    """Every action meets the same states, bits and noise. The states are spread evenly from the worst to the best."""
+    """Return the decoder's BLER for each action.
+
+    All actions meet the same states, bits and noise, and the states are spread evenly from the worst to the best.
+    """
     realisation, every = Realisation(draw(settings, seeds, device), settings, path_gain_db), slice(None)
     states = [range(state, state + 1) for state in range(settings.allocation_states)]
     truth = [gain(realisation.truth(every, state)) / settings.noise_variance for state in states]
@@ -59,7 +62,7 @@ def measure(
 
 
 def _scaled_to(gains: NDArray[np.float32], bits: NDArray[np.float64], bits_per_symbol: int) -> NDArray[np.float32]:
-    """Each row at the SNR that gives it this much information."""
+    """Return each row of gains scaled to the SNR that gives it this much mutual information."""
     level = np.zeros((len(gains), 1), np.float32)
     for step in 8 * 0.5 ** np.arange(14):
         is_short = mean_information(gains * np.exp(level), bits_per_symbol) < bits
@@ -69,7 +72,9 @@ def _scaled_to(gains: NDArray[np.float32], bits: NDArray[np.float64], bits_per_s
 
 @lru_cache(maxsize=4)
 def calibrate(settings: LinkSettings, device: Device) -> Calibration:
-    """On this link's own kind of channel and code, at seeds of its own and with equal power."""
+    """Return the curve from mutual information to the decoder's BLER, measured with equal power on this
+    link's channel and code, at separate seeds.
+    """
     from scipy.optimize import minimize
 
     small = settings.model_copy(update={"trajectories": 256})

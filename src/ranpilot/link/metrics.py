@@ -24,7 +24,7 @@ class Metrics(Record):
     """One run's result under one action. Means are over all states."""
 
     predicted_bler: float
-    """The finite-blocklength normal approximation, not a decoder's error rate."""
+    """The BLER by the finite-blocklength normal approximation. It is not a decoder's error rate."""
     expected_goodput_bps_hz: float
     p5_goodput_bps_hz: float
     mean_capacity_bps_hz: float
@@ -34,11 +34,13 @@ class Metrics(Record):
     max_negative_power: float
     """The size of the most negative power given to any tone; zero where there is none."""
     estimated_bler: float | None = None
-    """What the 5G decoder would lose, by mutual information. Null where it was not asked for."""
+    """The 5G decoder's BLER as estimated from mutual information. It is null unless the contract asks for it."""
 
 
 def state_statistics(power: Array, noise_over_gain: Array) -> Array:
-    """[4, budget, state]: capacity, dispersion, total power and least power, for power [budget, state, tone]."""
+    """Return the capacity, dispersion, total power and least power as [4, budget, state], for power [budget,
+    state, tone].
+    """
     xp, tones = array_namespace(power), power.shape[-1]
     # One buffer holds 1 / (1 + SNR) and then its logarithm: memory traffic is most of the cost.
     buffer = divide_in_place(noise_over_gain, power + noise_over_gain)
@@ -49,7 +51,9 @@ def state_statistics(power: Array, noise_over_gain: Array) -> Array:
 
 
 def run_statistics(statistics: Array, budgets: Array, settings: PublicSettings) -> Array:
-    """[budget, metric] in the order of `STATISTICS`, by the normal approximation of Polyanskiy, Poor and Verdu."""
+    """Return the metrics of `STATISTICS` as [budget, metric], by the normal approximation of Polyanskiy, Poor
+    and Verdu.
+    """
     xp = array_namespace(statistics)
     capacity, dispersion, total_power, least_power = xp.astype(statistics, xp.float64)
     n, rate = settings.blocklength, settings.rate_bps_hz

@@ -1,4 +1,4 @@
-"""The small JSON that leaves a simulation."""
+"""The records that a simulation returns."""
 
 from ranpilot.link.metrics import Metrics
 from ranpilot.records import Record
@@ -38,7 +38,7 @@ class CsiSummary(Record):
 
 
 class CsiQuality(Record):
-    """The newest observation against the true channel: for evaluation only."""
+    """How close the newest observation is to the true channel. Only the evaluator sees this."""
 
     gain_correlation: float
     nmse: float
@@ -63,7 +63,7 @@ class Decoded(Record):
 
 
 class OutcomeTable(Record):
-    """One draw under every action. No supervisor ever holds this."""
+    """The metrics of one channel draw under every action. No supervisor ever sees this."""
 
     outcomes: list[ActionResult]
     observed_csi: CsiSummary

@@ -11,7 +11,9 @@ from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
 from ranpilot.link.wiener import predict
 
 Policy: TypeAlias = Callable[[ObservedCsi, Array], Array]
-"""Observed CSI and mean powers per tone [budget] in; linear power [budget, state, tone] out."""
+"""A function of the observed CSI and the mean powers per tone [budget], which returns linear power [budget,
+state, tone].
+"""
 
 
 def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:

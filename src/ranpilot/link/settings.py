@@ -34,18 +34,18 @@ class PublicSettings(Record):
     speed_kmh: float = Field(default=120.0, ge=0, le=1000)
     fft_size: int = Field(default=128, ge=2, le=8192)
     noise_variance: float = Field(default=0.2, ge=1e-9, le=1e6)
-    """Linear, per subcarrier, against a channel of unit mean gain."""
+    """The linear noise power on each subcarrier, for a channel whose mean gain is 1."""
     csi_history_length: int = Field(default=4, ge=2, le=64)
     csi_age_symbols: int = Field(default=5, ge=0, le=1024)
     csi_estimation_snr_db: float = Field(default=20.0, ge=-30, le=100)
     allocation_states: int = Field(default=24, ge=1, le=4096)
-    """Symbols of each trajectory for which power is allocated."""
+    """The number of symbols of each trajectory for which power is allocated."""
     blocklength: int = Field(default=128, ge=2, le=10**9)
     rate_bps_hz: float = Field(default=2.0, gt=0, le=30)
     csi_gain_shrinkage: float = Field(default=0.6, ge=0, le=1)
     csi_prediction_gain_confidence: float = Field(default=0.4, ge=0, le=1)
     wiener_modes: int = Field(default=32, ge=1, le=8192)
-    """Leading eigenvectors of the frequency covariance that the Wiener policy predicts."""
+    """The number of leading eigenvectors of the frequency covariance that the Wiener policy predicts."""
     bits_per_symbol: Literal[2, 4, 6, 8] = 4
     """The QAM that the decoder, its estimate and mercury/water-filling assume."""
     decoder_iterations: int = Field(default=20, ge=1, le=200)
@@ -69,13 +69,13 @@ class LinkSettings(PublicSettings):
     """The tapped delay line of 3GPP TR 38.901, clause 7.7.2."""
     delay_spread_s: float = 1e-6
     trajectories: int = Field(default=512, ge=1, le=10**9)
-    """Independent channel trajectories in one run."""
+    """The number of independent channel trajectories in one run."""
     ofdm_symbols: int | None = Field(default=None, ge=2, le=8192)
-    """Length of a trajectory; by default just enough for the history, the age and the states (32)."""
+    """The length of a trajectory. By default it is just enough for the history, the age and the states."""
 
     @property
     def truth_offset(self) -> int:
-        """Symbols from a state's oldest snapshot to its transmission."""
+        """The number of symbols from a state's oldest snapshot to its transmission."""
         return self.csi_history_length - 1 + self.csi_age_symbols
 
     @property
@@ -106,7 +106,7 @@ class LinkSettings(PublicSettings):
             )
 
     def peak_memory_bytes(self) -> int:
-        """An upper estimate for one run. Sionna expands 20 sinusoids over each of 24 taps."""
+        """An upper estimate of one run's memory. Sionna expands 20 sinusoids over each of 24 taps."""
         draw = self.grid_symbols * (self.fft_size * 40 + 24 * 20 * 24)
         noise = self.allocation_states * self.csi_history_length * self.fft_size * 16
         return ENGINE_BASE_BYTES + self.trajectories * (draw + noise) + self.fft_size**2 * 64
@@ -121,7 +121,7 @@ class LinkSettings(PublicSettings):
 
 
 def machine_memory_bytes() -> int:
-    """This machine's memory, or its container's limit where that is lower."""
+    """Return this machine's memory, or its container's limit if that is lower."""
     limit = Path("/sys/fs/cgroup/memory.max")
     text = limit.read_text().strip() if limit.exists() else ""
     total = psutil.virtual_memory().total

@@ -88,7 +88,7 @@ def evaluate(
 
 
 def _with_estimates(table: OutcomeTable, information: Array, calibration: Calibration) -> OutcomeTable:
-    """`information` is [policy, budget, state]."""
+    """Return the table with the decoder's estimated BLER. `information` is [policy, budget, state]."""
     xp = array_namespace(information)
     margin = calibration.slope * (xp.astype(information, xp.float64) - calibration.midpoint_bits)
     estimates = xp.reshape(xp.mean(0.5 - 0.5 * xp.tanh(margin / 2), axis=-1), (-1,)).tolist()
@@ -100,7 +100,7 @@ def _with_estimates(table: OutcomeTable, information: Array, calibration: Calibr
 
 
 def _blocks(settings: LinkSettings, on_cpu: bool, built_in: bool) -> list[tuple[slice, range]]:
-    """The trajectories and states of each call to a policy."""
+    """Return the trajectories and states of each call to a policy."""
     states = range(settings.allocation_states)
     if not built_in:
         # Later states observe the symbols that earlier ones transmit on, so a user's policy gets them in order.

@@ -14,16 +14,21 @@ from ranpilot.link.engine import MAX_THREADS
 @dataclass(frozen=True)
 class _Predictor:
     to_modes: Array
-    """complex64 [snapshot and tone, mode]: from a state's history to each mode's predicted coefficient."""
+    """The filter from a state's history to each mode's predicted coefficient, as complex64 [snapshot and
+    tone, mode].
+    """
     to_tones: Array
-    """complex64 [mode, tone]."""
+    """The map from modes to tones, as complex64 [mode, tone]."""
     error_variance: Array
-    """[tone]."""
+    """The variance of the prediction's error, by tone."""
 
 
 @lru_cache(maxsize=MAX_THREADS)
 def _predictor(start: RunStart) -> _Predictor:
-    """The frequency covariance comes from the first window's observations, and time correlation from Jakes' model."""
+    """Return the predictor.
+
+    The frequency covariance comes from the first window's observations, and the time correlation from Jakes' model.
+    """
     from scipy.special import j0
 
     settings, xp = start.settings, array_namespace(start.first_window)
@@ -48,7 +53,7 @@ def _predictor(start: RunStart) -> _Predictor:
 
 
 def predict(csi: ObservedCsi) -> tuple[Array, Array]:
-    """The predicted channel's gain [state, tone] at transmission, and the variance [tone] of its error."""
+    """Return the predicted gain [state, tone] at the time of transmission, and the variance [tone] of its error."""
     xp, predictor = array_namespace(csi.history), _predictor(csi.start)
     coefficients = xp.reshape(csi.history, (csi.history.shape[0], -1)) @ predictor.to_modes
     return gain(coefficients @ predictor.to_tones), predictor.error_variance

@@ -1,1 +1,1 @@
-"""LTE and NR facts, geometry, antennas, path loss and rate. Arrays in, arrays out."""
+"""Facts about LTE and NR, and formulas for geometry, antennas, path loss and rate."""

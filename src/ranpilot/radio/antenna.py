@@ -8,7 +8,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Pattern:
-    """Widths are between the half-power points. A floor is the greatest loss, since multipath fills the nulls."""
+    """An antenna's pattern.
+
+    Widths are between the half-power points. A floor is the greatest loss, since multipath fills the nulls.
+    """
 
     horizontal_width_deg: float
     vertical_width_deg: float

@@ -8,7 +8,7 @@ LEGACY, LTE, NR = 3.0, 4.0, 5.0
 """`LEGACY` is 2G or 3G, whose level is no RSRP and whose code is no PCI."""
 NAMES = {LEGACY: "2G/3G", LTE: "LTE", NR: "NR"}
 LTE_PCIS, NR_PCIS = 504, 1008
-"""TS 36.211, 6.11 and TS 38.211, 7.4.2.1."""
+"""The number of PCIs (TS 36.211, 6.11 and TS 38.211, 7.4.2.1)."""
 SECTORS_PER_ENB = 256
 """An ECI is the eNB id times this, plus the sector (TS 36.413, 9.2.1.38)."""
 SECTOR_BITS = (8, 12, 14, 13, 11, 10, 9, 7, 6, 5, 4)
@@ -19,7 +19,7 @@ FIRST_NR_ARFCN = 100_000
 """Every LTE band's EARFCNs lie under this, and every NR band's ARFCNs above it."""
 
 LTE_RBS = {1.4: 6, 3: 15, 5: 25, 10: 50, 15: 75, 20: 100}
-"""By bandwidth in MHz (TS 36.101, table 5.6-1)."""
+"""The number of resource blocks, by bandwidth in MHz (TS 36.101, table 5.6-1)."""
 _NR_RBS_15_KHZ = {5: 25, 10: 52, 15: 79, 20: 106, 25: 133, 30: 160, 40: 216, 50: 270}
 _NR_RBS_30_KHZ = {
     5: 11,

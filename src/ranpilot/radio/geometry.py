@@ -10,7 +10,9 @@ UE_HEIGHT_M = 1.5
 
 
 def offsets_m(from_longitude: Any, from_latitude: Any, longitude: Any, latitude: Any) -> tuple[Any, Any]:
-    """East and north, on a plane that is accurate over the reach of a cell."""
+    """Return the metres east and north from one point to others, on a plane that is accurate over the reach
+    of a cell.
+    """
     east = wrapped(longitude - from_longitude) * np.cos(np.radians((from_latitude + latitude) / 2))
     return east * METRES_PER_DEGREE, (latitude - from_latitude) * METRES_PER_DEGREE
 
@@ -25,7 +27,7 @@ def moved(longitude: Any, latitude: Any, east_m: Any, north_m: Any) -> tuple[Any
 
 
 def wrapped(angle_deg: Any) -> Any:
-    """Into -180 to 180. NumPy's remainder would take ten times as long."""
+    """Return angles between -180 and 180 degrees. NumPy's remainder would take ten times as long."""
     return angle_deg - 360 * np.floor((angle_deg + 180) / 360)
 
 
@@ -34,7 +36,7 @@ def bearing_deg(east_m: Any, north_m: Any) -> Any:
 
 
 def depression_deg(height_m: Any, ground_distance_m: Any) -> Any:
-    """The downtilt that would aim an antenna at a handset."""
+    """Return the downtilt that would aim an antenna at a handset."""
     return np.degrees(np.arctan2(height_m - UE_HEIGHT_M, ground_distance_m))
 
 

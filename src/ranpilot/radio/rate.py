@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 TOP_SINR_DB = 22.0
-"""About where the highest modulation and coding scheme is reached."""
+"""The highest modulation and coding scheme is reached at about this SINR."""
 
 
 def linear(level_db: Any) -> Any:

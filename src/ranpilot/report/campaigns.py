@@ -7,6 +7,7 @@ from typing import Any
 from ranpilot.campaign.adapter import Arms, WorldAdapter
 from ranpilot.campaign.analysis.summary import Summary
 from ranpilot.campaign.evidence.header import Header
+from ranpilot.campaign.prompt import placeholders
 from ranpilot.report.campaign.presenter import Presenter
 from ranpilot.report.link.presenter import LinkPresenter
 from ranpilot.report.page import data_uri, render
@@ -15,9 +16,9 @@ from ranpilot.worlds.link.summary import LinkSummary
 PRESENTERS: dict[type[Summary], type[Presenter[Any]]] = {LinkSummary: LinkPresenter}
 
 
-def present(summary: Summary) -> Presenter[Any]:
+def present(summary: Summary, *, is_for_print: bool = False) -> Presenter[Any]:
     """Return the presenter for a summary: its world's own, or else the one for any world."""
-    return PRESENTERS.get(type(summary), Presenter)(summary)
+    return PRESENTERS.get(type(summary), Presenter)(summary, is_for_print=is_for_print)
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,15 @@ def campaign_report(
     """Return the page of one campaign, given its events as `steps`. Without them it compares several campaigns."""
     presenter = present(summary)
     figures, inspector = presenter.figures(adapter, arms, data_uri), presenter.inspector(adapter, arms)
+    used = placeholders(header.prompt) if steps is not None else set()
+    inspector.is_blind = bool(used) and "observation" not in used
     html = render(
         "campaign.html",
         header=header,
         summary=summary,
         presenter=presenter,
+        is_blind=inspector.is_blind,
+        is_reversed="actions_reversed" in used,
         footnotes=presenter.footnotes(adapter),
         breakdowns=inspector.breakdowns(),
         decisions=None if steps is None else inspector.data(steps),

@@ -3,48 +3,30 @@
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ranpilot.campaign.adapter import Example
 from ranpilot.campaign.analysis import frames
+from ranpilot.campaign.analysis.compare import model_names
+from ranpilot.campaign.analysis.leaderboard import Leaderboard, leaderboard
 from ranpilot.campaign.analysis.rows import rows_by_arm
+from ranpilot.campaign.contract import AGENT
 from ranpilot.campaign.evidence.verify import Evidence
 from ranpilot.campaign.prompt import placeholders
+from ranpilot.report.campaign.leaderboard import headline, standings_frame, standings_plot, standings_table, terms
 from ranpilot.report.campaigns import present
-from ranpilot.report.page import Table
+from ranpilot.report.latex import latex_table
 from ranpilot.storage.tabular import frame_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SPELLED = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-
-
-def _latex(table: Table) -> str:
-    """Return a table as LaTeX that uses the package booktabs."""
-
-    def line(cells: list[str]) -> str:
-        escaped = (
-            re.sub(r"[\\~^&%$#_{}]", lambda m: _SPELLED.get(m[0], f"\\{m[0]}"), " ".join(c.split())) for c in cells
-        )
-        return " & ".join(escaped) + r" \\"
-
-    start = rf"\begin{{tabular}}{{ll{'r' * (len(table.header) - 2)}}}"
-    return "\n".join(
-        [
-            start,
-            r"\toprule",
-            line(table.header),
-            r"\midrule",
-            *map(line, table.rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+VARIANT = re.compile(r"repeat-\d+|again|blind|reversed")
+"""The name of a campaign's folder within a suite."""
 
 
 def _vectors(figure: "Figure") -> dict[str, bytes]:
@@ -72,9 +54,55 @@ def _chat(example: Example) -> str:
     return json.dumps({"messages": messages, "tools": tools})
 
 
+def _models(campaigns: Mapping[str, Evidence]) -> dict[str, tuple[str, str]]:
+    """Return each campaign's model and its role: a repeat or a control. In a suite, the folders name both."""
+    found = {}
+    for (key, evidence), model in zip(campaigns.items(), model_names(list(campaigns.values())), strict=True):
+        used, (*_, parent, folder) = placeholders(evidence.header.prompt), evidence.folder.url.rstrip("/").split("/")
+        own = "blind" if "observation" not in used else "reversed" if "actions_reversed" in used else "repeat-1"
+        found[key] = (parent, folder) if VARIANT.fullmatch(folder) else (model, own)
+    counts = Counter(found.values())
+    return {key: (key, "repeat-1") if counts[pair] > 1 else pair for key, pair in found.items()}
+
+
+def _leaderboards(campaigns: Mapping[str, Evidence], models: Mapping[str, tuple[str, str]]) -> Iterator[Leaderboard]:
+    """Yield a leaderboard for each group of campaigns that met the same contract and the same world."""
+    left = dict(campaigns)
+    while left:
+        first, group = next(iter(left.values())), defaultdict[str, dict[str, Evidence]](dict)
+        for key, evidence in list(left.items()):
+            if evidence.header.contract == first.header.contract and not first.adapter.unpaired(evidence.adapter):
+                group[models[key][0]][models[key][1]] = left.pop(key)
+        if (board := leaderboard(first.header.contract.name, group, {})).standings:
+            yield board
+
+
+def _of_all(board: Leaderboard) -> dict[str, bytes]:
+    table = standings_table(board)
+    meanings = (f"{term.capitalize()}: {meaning}" for term, meaning in terms(table).items())
+    key = [headline(board), "Brackets hold 95% intervals over episodes.", *meanings]
+    return {"tex": latex_table(table, key), "csv": frame_csv(standings_frame(board)), **standings_plot(board, _vectors)}
+
+
+def _of_one(evidence: Evidence, model: str) -> dict[str, bytes]:
+    """Return one campaign's table and figures, in which the arm under test has its model's name."""
+    model += " (agent)" * (model in evidence.header.contract.arms[1:])
+    arms = {model if name == AGENT else name: rows for name, rows in rows_by_arm(evidence.rows).items()}
+    named = [arm.replace(name=name) for arm, name in zip(evidence.summary.arms, arms, strict=True)]
+    presenter = present(evidence.summary.replace(arms=named), is_for_print=True)
+    table = presenter.ranking_table(intervals=True).only(
+        *presenter.short_ranking_table().header, "gap closed", "reading"
+    )
+    files = {"ranking.tex": latex_table(table, presenter.key())}
+    for kind, (_, forms) in presenter.figures(evidence.adapter, arms, _vectors).items():
+        files |= {f"{kind}.{suffix}": content for suffix, content in forms.items()}
+    return files
+
+
 def exported(campaigns: Mapping[str, Evidence]) -> dict[str, bytes]:
     """Return the export's files by name. Each campaign's key must be safe to use in a file name."""
-    files, tables = {}, dict[str, list[pd.DataFrame]]()
+    files, tables = dict[str, bytes](), dict[str, list[pd.DataFrame]]()
+    models = _models(campaigns)
     for name, evidence in campaigns.items():
         own = {
             "arms": frames.arms_frame(evidence.summary),
@@ -86,13 +114,14 @@ def exported(campaigns: Mapping[str, Evidence]) -> dict[str, bytes]:
             frame.insert(0, "campaign", name)
             frame.insert(1, "model", evidence.header.provider.identity.model)
             tables.setdefault(kind, []).append(frame)
-        presenter = present(evidence.summary)
-        files[f"{name}-ranking.tex"] = _latex(presenter.ranking_table(intervals=True)).encode()
-        for kind, (_, forms) in presenter.figures(evidence.adapter, rows_by_arm(evidence.rows), _vectors).items():
-            files |= {f"{name}-{kind}.{suffix}": content for suffix, content in forms.items()}
+        files |= {f"{name}-{suffix}": content for suffix, content in _of_one(evidence, models[name][0]).items()}
+    for number, board in enumerate(_leaderboards(campaigns, models), 1):
+        files |= {
+            f"models{f'-{number}' * (number > 1)}.{suffix}": content for suffix, content in _of_all(board).items()
+        }
     for kind, parts in tables.items():
         whole = pd.concat(parts, ignore_index=True)
-        for column in {"observation", "arguments", "failure_classes"}.intersection(whole):
+        for column in {"observation", "arguments", "failure_classes", "reading_by_kind"}.intersection(whole):
             whole[column] = whole[column].map(json.dumps)
         files |= {f"{kind}.parquet": whole.to_parquet(index=False), f"{kind}.csv": frame_csv(whole)}
     sighted = (item for item in campaigns.values() if "observation" in placeholders(item.header.prompt))

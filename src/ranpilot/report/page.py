@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -17,14 +17,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PALETTE = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#555555")
+COLUMN_IN = 3.4
+"""The width of one column of a two-column paper."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are text, formatted once for the terminal, the page and the Prefect UI."""
+    """A table of text, formatted once for the terminal, the page and the Prefect UI."""
 
     header: list[str]
     rows: list[list[str]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, str]], keep: Collection[str] = ()) -> "Table":
+        """Return rows as a table, without the columns that hold only dashes unless they are to be kept."""
+        header = [name for name in (rows[0] if rows else ()) if name in keep or any(row[name] != "-" for row in rows)]
+        return cls(header, [[row[name] for name in header] for row in rows])
 
     def only(self, *names: str) -> "Table":
         """Return the table with just those of these columns that it has, for a place that is narrow."""
@@ -38,7 +46,7 @@ class Table:
 
 
 def markdown_text(text: str) -> str:
-    """Text that Markdown shows as it is."""
+    """Return text escaped so that Markdown shows it as it is."""
     return re.sub(r"([\\`*_\[\]<>|&#!~:@])", r"\\\1", " ".join(text.split()))
 
 
@@ -58,7 +66,7 @@ def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
     from matplotlib.figure import Figure
 
     style: dict[Any, object] = {
-        "font.size": 9,
+        "font.size": 9 if width_in > COLUMN_IN else 8,
         "text.parse_math": False,
         "axes.spines.top": False,
         "axes.spines.right": False,

@@ -34,9 +34,11 @@ LEAST_TURN_DEG = 35
 SHIFTS_M = (250, 600, 1500)
 EVIDENCE = {"crossed_feeders": 7.0, "wrong_azimuth": 6.0, "misplaced_site": 16.0}
 """The minimum log-likelihood ratio for reporting a fault."""
-CLEAR_EVIDENCE, CLUTTER_WEIGHT, MIN_SITES = -3.0, 0.3, 3
-"""Where sound sites give more evidence than the first of these, each unit more raises the minimum by the
-second's share.
+CLEAR_EVIDENCE, MIN_SITES = -3.0, 3
+CLUTTER_WEIGHT = {"crossed_feeders": 0.12, "wrong_azimuth": 0.7, "misplaced_site": 0.3}
+"""Where sound sites give more than `CLEAR_EVIDENCE`, each further unit raises a minimum by this share.
+
+A wall readily makes one sector look turned, but seldom makes two look swapped.
 """
 RARE_TURN_DEG = 100
 """An antenna is seldom turned further than this, so such a finding needs more evidence."""
@@ -180,7 +182,9 @@ def _verdict(site: _Site, hypotheses: list[_Hypothesis], clutter: float) -> _Hyp
 
     def surplus(item: _Hypothesis) -> float:
         is_far = item.kind == "wrong_azimuth" and np.nanmax(abs(item.azimuth_deg - site.listed_deg)) > RARE_TURN_DEG
-        return item.evidence - EVIDENCE[item.kind] * (1 + CLUTTER_WEIGHT * clutter + 0.5 * is_far + site.lacks_settings)
+        return item.evidence - EVIDENCE[item.kind] * (
+            1 + CLUTTER_WEIGHT[item.kind] * clutter + 0.5 * is_far + site.lacks_settings
+        )
 
     best = max(hypotheses, key=surplus)
     return best if surplus(best) >= 0 else None

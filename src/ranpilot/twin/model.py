@@ -52,6 +52,11 @@ class Twin:
         heard = self.route.samples.heard
         return list(np.unique(heard[heard != NO_CELL]).tolist())
 
+    @property
+    def has_counters(self) -> bool:
+        """Whether any cell's load is known."""
+        return bool(np.isfinite(self.route.today.counters["dl_prb_pct"]).any())
+
     @cached_property
     def cell_share(self) -> float:
         """The share of the subscribers that an average cell has."""

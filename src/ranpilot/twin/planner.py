@@ -24,6 +24,8 @@ Prediction = tuple[Plan, BeforeAndAfter | None]
 OFF_DB = 120.0
 HEALTHY_CHANGES, HEALTHY_PRICE = 2, 4.0
 """A network with no problem gets at most this many changes, and each must gain this many times more."""
+CAUTION, CAUTION_WITHOUT_COUNTERS = 0.15, 0.7
+"""This many standard deviations over the draws are taken off a change's gain."""
 MAX_MOBILE_CELLS, ODD_OFFSET_DB = 8, 3.0
 
 
@@ -35,6 +37,7 @@ class Planner:
         self._off = {cell for name in limits.without for cell in self.equipment.named(name).tolist()}
         self.twin = Twin(route, limits.crowds)
         self._start = applied(self.twin.today, [Move(cell, "power_dbm", -OFF_DB) for cell in self._off])
+        self._caution = CAUTION_WITHOUT_COUNTERS if not self.twin.has_counters else CAUTION
         self._has_a_situation = bool(self._off or limits.crowds)
 
     @cached_property
@@ -94,10 +97,9 @@ class Planner:
             for move, other in zip(moves, without, strict=True):
                 some = replace(objective, ensemble=objective.ensemble.first(len(other.cell)))
                 gains, gain = predictor.gains(other, after), (some(after.first(len(other.cell))) - some(other)).mean()
-                is_harmful = (
-                    gains.no_service.mean() > MAX_LOST_SERVICE * twin.cell_share
-                    or gains.subscribers.mean() < -0.5 * unit * price(move)
-                )
+                lost = gains.no_service.mean()
+                likely = gains.subscribers.mean() - self._caution * gains.subscribers.std()
+                is_harmful = lost > MAX_LOST_SERVICE * twin.cell_share or likely < -0.5 * unit * price(move)
                 margins.append(1.0 if move in certain else -1.0 if is_harmful else gain)
             if min(margins, default=1) >= 0:
                 return moves, (after, without)
@@ -126,10 +128,15 @@ class Planner:
         if is_healthy and not self._has_a_situation:
             count, unit = min(count, len(reverts) + HEALTHY_CHANGES), unit * HEALTHY_PRICE
         objective = self._objective(twin.for_search, twin.for_search.serve(self._start))
-        search = Search(objective, self.equipment, unit)
-        moves = search.run(free, self._mobile(free, handing_over_badly), reverts, count) if count else []
-        moves = self._safe_after_the_repair(moves, objective) if twin.audit.suspect and moves else moves
-        moves, services = self._confirmed(moves, judge, unit, reverts)
+        search = Search(objective, self.equipment, unit, self._caution)
+        moves, mobile = reverts, self._mobile(free, handing_over_badly)
+        for _ in range(2):  # The second search replaces the moves that did not hold up.
+            chosen = search.run(free, mobile, moves, count) if count else []
+            moves = self._safe_after_the_repair(chosen, objective) if twin.audit.suspect and chosen else chosen
+            moves, services = self._confirmed(moves, judge, unit, reverts)
+            if moves == chosen or len(chosen) < count:
+                break
+            search.rejected |= {(move.cell, move.parameter) for move in chosen if move not in moves}
         plan, picture = predictor.together(moves, services)
         if plan.verdict != "helps" and moves != reverts:
             moves, (plan, picture) = reverts, predictor.together(reverts)

@@ -21,6 +21,8 @@ DRAWS_FOR_ONE_CHANGE, MANY_CHANGES = 8, 40
 """In a list of more changes than this, each one's own part is worked out on a quarter of those draws."""
 EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.1
 """The errors of each change that no draw varies: a share of its effect, and a share of an average cell's throughput."""
+LEAST_ERROR_OF_SUBSCRIBERS, LEAST_ERROR_WITHOUT_COUNTERS = 0.25, 0.45
+"""These replace the second for subscribers, since no drive shows where they are."""
 UNDERSTATED, OVERSTATED = 0.3, 0.08
 """The errors of the whole effect, as shares of it. Averaging over unknown paths tends to understate an effect.
 
@@ -100,11 +102,13 @@ class Predictor:
             return after, [self.start]
         return after, [few.serve(applied(start, [other for other in moves if other != move]), after) for move in moves]
 
-    def _interval(self, whole: Floats, parts: Sequence[Floats], most: float = np.inf) -> tuple[float, float]:
+    def _interval(
+        self, whole: Floats, parts: Sequence[Floats], least_error: float, most: float = np.inf
+    ) -> tuple[float, float]:
         # The parts overlap where changes work together, so they count for no more than the whole.
         sizes = np.array([np.abs(part).mean() for part in parts])
         sizes *= min(1, (np.abs(whole).mean() + self._twin.cell_share) / max(sizes.sum(), 1e-9))
-        own = np.hypot(EACH_CHANGES_ERROR * sizes, LEAST_ERROR * self._twin.cell_share)
+        own = np.hypot(EACH_CHANGES_ERROR * sizes, least_error * self._twin.cell_share)
         mean, errors = whole.mean(), (OVERSTATED, UNDERSTATED)[:: 1 if whole.mean() >= 0 else -1]
         down, up = (
             NINETY_PCT * np.linalg.norm([whole.std(ddof=1), error * np.tanh(3 * mean) / 3, *own]) for error in errors
@@ -210,13 +214,16 @@ class Predictor:
         gains, parts = self.gains(self.start, after), [self.gains(item, after) for item in without]
         old, new = _mean(self.start.route), _mean(after.route)
         most = np.log(samples.cap_mbps.mean() / max(old.rate.mean(), 1e-9))
+        least_error = LEAST_ERROR_OF_SUBSCRIBERS if twin.has_counters else LEAST_ERROR_WITHOUT_COUNTERS
         plan = Plan(
             verdict="unclear",
             summary="",
             subscribers_gain_pct=percent(gains.subscribers),
-            subscribers_interval_pct=self._interval(gains.subscribers, [part.subscribers for part in parts]),
+            subscribers_interval_pct=self._interval(
+                gains.subscribers, [part.subscribers for part in parts], least_error
+            ),
             predicted_gain_pct=percent(gains.route),
-            interval_pct=self._interval(gains.route, [part.route for part in parts], most),
+            interval_pct=self._interval(gains.route, [part.route for part in parts], LEAST_ERROR, most),
             streets_gain_pct=percent(gains.streets),
             no_service_change_pct=round(100 * gains.no_service.mean(), 1) + 0.0,
             gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),

@@ -12,8 +12,6 @@ from ranpilot.twin.trials import Trials
 
 REMOTE_PRICE, VISIT_PRICE, OFFSET_PRICE = 0.08, 0.15, 0.04
 """The least gain for which a change is made. 0.1 is worth as much as 10% for the subscribers of an average cell."""
-CAUTION = 0.15
-"""This many standard deviations over the draws are taken off a change's gain."""
 OFFSET_DRAWS = 4
 RIVALS = 5
 """After each change, this many of the cells that looked best before it are tried again, and then any that may
@@ -33,12 +31,18 @@ def price(move: Move) -> float:
 
 
 class Search:
-    """The greedy search. `unit` turns a `price` into the objective's units."""
+    """The greedy search.
 
-    def __init__(self, objective: PlanObjective, equipment: Equipment, unit: float) -> None:
+    `unit` turns a `price` into the objective's units. `caution` standard deviations are taken off each gain.
+    """
+
+    def __init__(self, objective: PlanObjective, equipment: Equipment, unit: float, caution: float) -> None:
+        self._caution = caution
         self._objective, self._equipment, self._unit = objective, equipment, unit
         self._service, self._choices = objective.start, dict[int, list[Move]]()
         self.moves: list[Move] = []
+        self.rejected: set[tuple[int, str]] = set()
+        """The cells and parameters that are not to be tried again."""
 
     def _choose(self, moves: Sequence[Move]) -> None:
         self.moves, start = list(moves), self._objective.start.settings
@@ -46,7 +50,7 @@ class Search:
         self._trials = Trials(self._objective, self._service)
 
     def _is_free(self, move: Move) -> bool:
-        taken = {(cell, other.parameter) for other in self.moves for cell in other.cells}
+        taken = self.rejected | {(cell, other.parameter) for other in self.moves for cell in other.cells}
         return taken.isdisjoint((cell, move.parameter) for cell in move.cells)
 
     def _best_of(self, cell: int) -> _Option:
@@ -56,7 +60,7 @@ class Search:
         if not (moves := list(filter(self._is_free, self._choices[cell]))):
             return _Option()
         gains = self._trials.gains(moves)
-        cost = self._unit * np.array([price(move) for move in moves]) + CAUTION * gains.sum(axis=2).std(axis=1)
+        cost = self._unit * np.array([price(move) for move in moves]) + self._caution * gains.sum(axis=2).std(axis=1)
         by_fold = gains.mean(axis=1) - cost[:, None] / gains.shape[2]
         total = by_fold.sum(axis=1)
         chosen = (total[:, None] - by_fold).argmax(axis=0)

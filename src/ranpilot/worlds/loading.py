@@ -1,5 +1,7 @@
 """Contracts, prompts and suites, from built-in names or from users' files."""
 
+import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
@@ -20,6 +22,8 @@ from ranpilot.worlds.registry import adapter_for, verify
 
 BUILT_IN_CONTRACTS = {"tutorial": "link", "study": "link", "notices": "link"}
 """The world of each built-in contract."""
+FRESH_SEEDS = 10**8, 10**9
+"""The range of fresh episode seeds. No comparator or learner is trained on it."""
 
 
 def built_in(name: str) -> bytes:
@@ -56,17 +60,22 @@ def load_contract(source: str | dict[str, Any], workspace: Workspace) -> WorldAd
 def load_prompt(source: str | None, workspace: Workspace, adapter: WorldAdapter[Any]) -> str:
     """Return the checked text of a prompt file, or with no source the world's default prompt."""
     content = adapter.default_prompt() if source is None else workspace.locate(source).read_input(MAX_PROMPT_BYTES)
-    return normalise_prompt(content, source or "the default prompt", adapter.placeholders)
+    prompt = normalise_prompt(content, source or "the default prompt", adapter.placeholders)
+    adapter.check_prompt(prompt, source or "the default prompt")
+    return prompt
 
 
-def write_starter(folder: Location, name: str) -> list[Location]:
+def write_starter(folder: Location, name: str, *, fresh_seeds: bool = False) -> list[Location]:
     """Write a built-in contract with its comments, and its prompt, for the user to edit. Return the two files."""
     if name not in BUILT_IN_CONTRACTS:
         raise InputError(f"--from: no built-in contract {name!r}; {suggest(name, BUILT_IN_CONTRACTS)}")
     if folder.kind() == "file":
         raise InputError(f"{folder} is a file; give a folder")
-    prompt = adapter_for(contract_data(name, Workspace())).default_prompt()
-    starters = {folder / "contract.yaml": built_in(name), folder / "prompt.md": prompt}
+    adapter, text = adapter_for(contract_data(name, Workspace())), built_in(name).decode()
+    if fresh_seeds:
+        seeds = f"{{first: {secrets.SystemRandom().randrange(*FRESH_SEEDS)}, count: {adapter.contract.episodes}}}"
+        text = re.sub(r"(?m)^(\s*episode_seeds:) .*$", rf"\1 {seeds}", text)
+    starters = {folder / "contract.yaml": text.encode(), folder / "prompt.md": adapter.default_prompt()}
     for target in starters:
         if target.exists():
             raise InputError(f"{target} exists already; move it or choose another folder")

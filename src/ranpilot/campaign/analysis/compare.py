@@ -20,12 +20,8 @@ def require_paired(first: Evidence, other: Evidence) -> None:
         raise InputError(f"{refusal}: {reason}")
 
 
-def compare(campaigns: Sequence[Evidence]) -> tuple[Summary, dict[str, list[RunRow]]]:
-    """Rank the arms under test of several campaigns. Each is named for its model, and its folder if need be."""
-    if len({campaign.manifest_sha256 for campaign in campaigns}) < max(2, len(campaigns)):
-        raise InputError("give two or more different campaigns to compare")
-    for other in campaigns[1:]:
-        require_paired(campaigns[0], other)
+def model_names(campaigns: Sequence[Evidence]) -> list[str]:
+    """Return a different name for each campaign: that of its model, and of its folder if need be."""
     names = [campaign.header.provider.identity.model for campaign in campaigns]
     for detail in (lambda item: item.folder.name, lambda item: item.manifest_sha256[:8]):
         counts = Counter(names)
@@ -33,6 +29,16 @@ def compare(campaigns: Sequence[Evidence]) -> tuple[Summary, dict[str, list[RunR
             f"{name} ({detail(item)})" if counts[name] > 1 else name
             for name, item in zip(names, campaigns, strict=True)
         ]
+    return names
+
+
+def compare(campaigns: Sequence[Evidence]) -> tuple[Summary, dict[str, list[RunRow]]]:
+    """Rank the arms under test of several campaigns."""
+    if len({campaign.manifest_sha256 for campaign in campaigns}) < max(2, len(campaigns)):
+        raise InputError("give two or more different campaigns to compare")
+    for other in campaigns[1:]:
+        require_paired(campaigns[0], other)
+    names = model_names(campaigns)
     arms = {name: rows_by_arm(campaign.rows)[AGENT] for name, campaign in zip(names, campaigns, strict=True)}
     first = campaigns[0]
     summary = first.adapter.summarise(arms, comparators=rows_by_arm(first.rows))

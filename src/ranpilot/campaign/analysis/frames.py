@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ranpilot.agent.attempts import Attempt
+from ranpilot.campaign.analysis.intervals import Interval, in_range
 from ranpilot.campaign.analysis.summary import Summary
 from ranpilot.campaign.evidence.events import Decision
 from ranpilot.campaign.evidence.verify import Evidence
@@ -19,12 +20,17 @@ def runs_frame(evidence: Evidence) -> pd.DataFrame:
 
 def arms_frame(summary: Summary) -> pd.DataFrame:
     """Return a row for each arm. An interval becomes two columns, such as `objective_low` and `objective_high`."""
-    rows = []
+    rows, objective = [], summary.objective
+    metrics = {"objective": objective.metric} | (
+        {"constraint": objective.constraint.metric} if objective.constraint else {}
+    )
     for arm in summary.arms:
         row: dict[str, Any] = {"name": arm.name, "rank": arm.rank}
         for name, value in arm.plain().items():
             if name.endswith("_interval"):
-                row |= {name.replace("interval", end): value and value[end] for end in ("low", "high")}
+                quantity = name.removesuffix("_interval")
+                ends = value and in_range(Interval(**value), metrics.get(quantity, quantity)).plain()
+                row |= {f"{quantity}_{end}": ends and ends[end] for end in ("low", "high")}
             else:
                 row[name] = value
         rows.append(row)

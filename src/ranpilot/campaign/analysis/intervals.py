@@ -19,6 +19,12 @@ class Interval(Record):
     def covers(self, value: float) -> bool:
         return self.low is None or self.high is None or self.low <= value <= self.high
 
+    def within(self, least: float, most: float = math.inf) -> "Interval":
+        """Return the interval cut to the range that its quantity can have."""
+        if self.low is None or self.high is None:
+            return self
+        return self.replace(low=max(self.low, least), high=min(self.high, most))
+
 
 def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Interval:
     """Return Student's t interval for the mean of the values."""
@@ -44,3 +50,10 @@ def binomial_interval(errors: int, trials: int) -> Interval:
 
     low, high = binomtest(errors, trials).proportion_ci(CONFIDENCE, "wilson")
     return Interval(mean=errors / trials, low=round(float(low), 12) + 0.0, high=round(float(high), 12))
+
+
+def in_range(interval: Interval, quantity: str) -> Interval:
+    """Return an interval cut to the range of a quantity, which is known by the end of its name."""
+    if quantity.endswith(("bler", "accuracy", "_rate")):
+        return interval.within(0, 1)
+    return interval.within(0) if quantity.endswith(("power", "power_budget", "bps_hz", "regret", "cost")) else interval

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ranpilot.agent.attempts import main_failure, total_tokens
 from ranpilot.campaign.analysis.intervals import CONFIDENCE, Interval, mean_interval, paired_interval
@@ -34,7 +34,7 @@ class ArmSummary(Performance):
 
     name: str
     rank: int | None
-    """Null for an infeasible arm and for a reference. Exact ties share a rank."""
+    """Null for an infeasible arm, a reference, and an arm that always fell back. Exact ties share a rank."""
     is_reference: bool
     """Whether the arm is told something that is hidden from the others, and so is not ranked."""
     runs: int
@@ -87,6 +87,9 @@ class Summary(Record):
     confidence: float
     arms: Sequence[ArmSummary]
     comparisons: Sequence[PairedDifference]
+
+
+S = TypeVar("S", bound=Summary)
 
 
 @dataclass(frozen=True)
@@ -178,23 +181,44 @@ def _arm(name: str, rows: Sequence[RunRow], objective: Objective, is_reference: 
     )
 
 
-def summarise(contract: Contract, arms: Mapping[str, Sequence[RunRow]], references: Collection[str] = ()) -> Summary:
-    """Rank the feasible arms by the objective and then by its tie-break. `references` get no rank."""
-    objective, tie_sign = contract.objective, contract.objective.tie_break.sign if contract.objective.tie_break else 0
-    results = [_arm(name, rows, objective, name in references) for name, rows in arms.items()]
+def ranks(objective: Objective, contenders: Mapping[str, Performance]) -> dict[str, int]:
+    """Return the ranks of the feasible contenders, by the objective and then by its tie-break.
+
+    A campaign, `compare`, a suite and the export all rank by this rule.
+    """
+    tie_sign = objective.tie_break.sign if objective.tie_break else 0
     costs = {
-        arm.name: (objective.sign * arm.objective_value, tie_sign * (arm.tie_break_value or 0))
-        for arm in results
-        if arm.feasible and not arm.is_reference
+        name: (objective.sign * item.objective_value, tie_sign * (item.tie_break_value or 0))
+        for name, item in contenders.items()
+        if item.feasible
     }
-    ranks = {name: 1 + sum(other < cost for other in costs.values()) for name, cost in costs.items()}
-    scores = {name: Scores.of(rows) for name, rows in arms.items()}
-    return Summary(
+    return {name: 1 + sum(other < cost for other in costs.values()) for name, cost in costs.items()}
+
+
+def ranked(summary: S, *, ranks_pure_fallback: bool = False) -> S:
+    """Return a summary with its ranks.
+
+    A reference gets none, and neither does an arm that never gave a valid action.
+    """
+    contenders = {
+        arm.name: arm
+        for arm in summary.arms
+        if not arm.is_reference and (ranks_pure_fallback or arm.fallbacks < arm.runs)
+    }
+    found = ranks(summary.objective, contenders)
+    return summary.replace(arms=[arm.replace(rank=found.get(arm.name)) for arm in summary.arms])
+
+
+def summarise(contract: Contract, arms: Mapping[str, Sequence[RunRow]], references: Collection[str] = ()) -> Summary:
+    """Return the arms' results, ranked. `references` get no rank."""
+    objective, scores = contract.objective, {name: Scores.of(rows) for name, rows in arms.items()}
+    summary = Summary(
         contract=contract.name,
         objective=objective,
         episodes=contract.episodes,
         runs=sum(map(len, arms.values())),
         confidence=CONFIDENCE,
-        arms=[arm.replace(rank=ranks.get(arm.name)) for arm in results],
+        arms=[_arm(name, rows, objective, name in references) for name, rows in arms.items()],
         comparisons=[paired_difference(*pair, scores, objective) for pair in itertools.combinations(scores, 2)],
     )
+    return ranked(summary)

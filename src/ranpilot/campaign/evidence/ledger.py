@@ -183,6 +183,8 @@ class Track:
                 event.requested_action,
                 choice.action and adapter.stored_action(choice.action),
             )
+            for name, value in adapter.stated(choice.action).items():
+                require_same(place, name, getattr(event, name), value)
         else:
             check_code_decision(event, place, ledger.contract.limits)
             adapter.check_decision(event, place)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ranpilot.campaign.adapter import AdapterFor, WorldAdapter
 from ranpilot.campaign.analysis.rows import RunRow, rows_by_arm, runs_csv
-from ranpilot.campaign.analysis.summary import Summary
+from ranpilot.campaign.analysis.summary import Summary, ranked
 from ranpilot.campaign.evidence import folder as files
 from ranpilot.campaign.evidence.chain import Chain
 from ranpilot.campaign.evidence.differences import require_same
@@ -80,7 +80,8 @@ def verify_with(adapter_for: AdapterFor, folder: Location, expected_manifest_sha
     adapter.check_files(rows)
     summary = adapter.summarise(rows_by_arm(rows))
     stored = read_json((folder / files.SUMMARY).read(), files.SUMMARY)
-    require_same(files.SUMMARY, "", stored, stored_as.dump(summary), SUMMARY_TOLERANCE)
+    as_stored = ranked(summary, ranks_pure_fallback=stored_as.version < 3)
+    require_same(files.SUMMARY, "", stored, stored_as.dump(as_stored), SUMMARY_TOLERANCE)
     if ledger.finished.summary_sha256 != manifest.files[files.SUMMARY]:
         raise VerificationError(files.SUMMARY, f"is not the one whose hash ends {files.EVENTS}")
     lines = zip_longest(

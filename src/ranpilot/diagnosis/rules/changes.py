@@ -1,6 +1,6 @@
-"""What rules propose: changes that lie outside the twin, within their limits. The planner proposes all others.
+"""The changes that rules propose, which are those that the twin cannot predict. The planner proposes all others.
 
-No setting is changed blind. Without its present value, or an antenna's neighbours, the proposal is what to collect.
+If the files lack a setting's present value, or an antenna's neighbours, the proposal is to collect them.
 """
 
 import math
@@ -23,7 +23,7 @@ def collect(what: str) -> Change:
 
 
 def _blind(stretch: Stretch, cell: int, parameter: str) -> list[Change]:
-    """What to collect before this parameter can be changed; nothing where all is known."""
+    """Return what must be collected before this parameter can be changed, which may be nothing."""
     if not stretch.is_listed(cell):
         return [collect(_NEED_THE_TABLE)]
     if math.isnan(stretch.of_cell(getattr(stretch.test.cells, parameter), cell)):
@@ -45,7 +45,7 @@ def _moved(stretch: Stretch, cell: int, parameter: str, step: float, low: float,
 
 
 def for_the_planner(stretch: Stretch, cell: int) -> list[Change]:
-    """What it lacks to weigh a change to this cell's antenna, power or A3 offset; nothing where it lacks nothing."""
+    """Return what must be collected before the planner can change this cell, which may be nothing."""
     if not stretch.is_listed(cell):
         return [collect(_NEED_THE_TABLE)]
     return [] if stretch.healthy.logs_neighbors else [collect(_NEED_NEIGHBORS)]
@@ -66,7 +66,7 @@ def pdcch_symbol(stretch: Stretch) -> list[Change]:
 
 
 def new_pci(stretch: Stretch, cell: int, modulus: int) -> list[Change]:
-    """The least reused PCI that ends the clash. On NR it keeps its value modulo 3, which a site's sectors share."""
+    """Return a change to the least reused PCI that ends the clash. On NR it keeps its value modulo 3."""
     if wanted := _blind(stretch, cell, "pci"):
         return wanted
     cells, drive = stretch.test.cells, stretch.test.drive
@@ -82,7 +82,7 @@ def new_pci(stretch: Stretch, cell: int, modulus: int) -> list[Change]:
 
 
 def advice(stretch: Stretch, cell: int, parameter: str, proposed: str, present: str | None = None) -> Change:
-    """A change that is not a number."""
+    """Return a change that is a piece of advice and not a number."""
     return Change(
         cell=None if cell == NO_CELL else stretch.name(cell), parameter=parameter, present=present, proposed=proposed
     )

@@ -13,7 +13,7 @@ FACING_DEG, SECTOR_EDGE_DEG = 30, 60
 CELL_WIDE_WEAK_RATIO = 0.05
 MANY_WEAK_SERVERS = 3
 LEVEL_DROP_DB = 10
-"""About what leaving the main beam costs."""
+"""A handset loses about this much when it leaves the main beam."""
 DEEP_TILT_DEG, FAR_ABOVE_DEG, MAIN_LOBE_DB = 12, 6, 20
 """A road this far above the edge of so deep a beam is in the side lobes, and would gain up to this much from
 the main one.
@@ -22,7 +22,7 @@ MANY_NEARER_CELLS, FAR_PAST_THE_LIMIT = 6, 1.6
 
 
 def _distance_m(stretch: Stretch) -> float:
-    """To the serving cell, by its position or else by LTE's timing advance."""
+    """Return the distance to the serving cell, from its position or else from LTE's timing advance."""
     distance = stretch.of_cell(stretch.evidence.distance_m)
     if np.isnan(distance) and stretch.technology == LTE:
         return LTE_TIMING_ADVANCE_M * stretch.typical(stretch.test.drive.timing_advance)
@@ -92,7 +92,7 @@ def excess_downtilt(stretch: Stretch) -> Finding | None:
 
 
 def overshoot(stretch: Stretch) -> Finding | None:
-    """A far cell serves badly where a much nearer one, on its carrier and facing the road, should."""
+    """Find a far cell that serves badly, where a much nearer one on its carrier faces the road."""
     settings, cells, evidence = stretch.settings, stretch.test.cells, stretch.evidence
     limit, distance = settings.overshoot_m, need(stretch.of_cell(evidence.distance_m), "the cell's position")
     if distance <= limit:

@@ -24,7 +24,7 @@ def _need_serving_cell(stretch: Stretch) -> None:
 
 
 def nr_leg_lost(stretch: Stretch) -> Finding | None:
-    """The handset is on LTE alone, and had a faster NR leg just before."""
+    """Find a handset that is on LTE alone, and had a faster NR leg just before."""
     drive = stretch.test.drive
     if need(stretch.technology, "the technology of each sample") != LTE:
         return None
@@ -119,7 +119,7 @@ def late_handover(stretch: Stretch) -> Finding | None:
 
 
 def better_neighbor(stretch: Stretch) -> Finding | None:
-    """A neighbour that is clearly stronger, or one nearly as strong on which throughput then recovers."""
+    """Find a neighbour that is clearly stronger, or one nearly as strong on which throughput then recovers."""
     drive, (neighbor, lead) = stretch.test.drive, stretch.leader
     rank = Rank.CLEARLY_OUTSHONE if lead > stretch.settings.close_db - 1 else Rank.OUTSHONE
     after = np.arange(stretch.own_rows[-1] + 1, min(stretch.rows[-1] + 1 + NEARBY_ROWS, len(drive)))
@@ -143,7 +143,7 @@ def better_neighbor(stretch: Stretch) -> Finding | None:
 
 
 def early_interfreq_handover(stretch: Stretch) -> Finding | None:
-    """The handset leaves a carrier that was still usable, and throughput drops with it."""
+    """Find a handover away from a carrier that was still usable, with which throughput drops."""
     test, onset = stretch.test, stretch.rows[0]
     every = test.handover_rows
     rows = test.within_one_technology(
@@ -172,7 +172,7 @@ def early_interfreq_handover(stretch: Stretch) -> Finding | None:
 
 
 def high_speed(stretch: Stretch) -> Finding | None:
-    """Speed explains nothing where the drive is healthy at the same speed, or where quality has not suffered."""
+    """Find poor quality at a speed that the drive does not reach where it is healthy."""
     limit, speed = stretch.settings.high_speed_kmh, need(stretch.typical(stretch.test.drive.speed_kmh), "the speed")
     by_definition = stretch.settings.geometry_suffices
     if speed <= limit or speed <= stretch.healthy.top_speed_kmh or not (by_definition or stretch.is_noisy):

@@ -15,7 +15,7 @@ FEWER_LAYERS, SINR_FOR_LAYERS_DB = 0.6, 12
 
 
 def _close_rival(stretch: Stretch, heard: Heard, allowed: Flags, within_db: float) -> tuple[int, float] | None:
-    """The allowed neighbour that is mostly within reach of the serving cell's level, and its median lead."""
+    """Return the allowed neighbour whose level is mostly close to the serving cell's, and its median lead."""
     cells, leads = heard.strongest(allowed)
     is_close = leads >= -within_db
     if is_close.mean() < MOSTLY:
@@ -25,7 +25,7 @@ def _close_rival(stretch: Stretch, heard: Heard, allowed: Flags, within_db: floa
 
 
 def _is_clean(stretch: Stretch) -> bool:
-    """Whether SINR is measured and has not suffered. A close neighbour is usual at any cell's edge."""
+    """Return whether the SINR is measured and has not suffered. A close neighbour is usual at any cell's edge."""
     return stretch.sinr_db >= stretch.settings.good_sinr_db and not stretch.settings.geometry_suffices
 
 
@@ -75,7 +75,7 @@ def pci_mod30(stretch: Stretch) -> Finding | None:
 
 
 def interference(stretch: Stretch) -> Finding | None:
-    """Poor quality on a level that would do. The other rules name the aggressor where the log shows one."""
+    """Find poor quality at a level that is strong enough. The other rules name the interferer if the log shows one."""
     sinr, rsrq = stretch.sinr_db, stretch.typical(stretch.test.drive.rsrq_db)
     healthy, cqi = stretch.healthy, stretch.typical(stretch.test.drive.cqi)
     measures = (

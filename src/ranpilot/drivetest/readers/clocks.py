@@ -30,7 +30,9 @@ class _Era:
 
 
 def _steadied(time_s: Floats, *, may_change: bool) -> tuple[Floats, list[_Era]]:
-    """With midnight put into a log that has no dates, and summer time taken out of one that states no offset."""
+    """Return times that count on past midnight if the log has no dates, and past a change of summer time if
+    it states no offset.
+    """
     rows = np.flatnonzero(~np.isnan(time_s))[:: -1 if is_newest_first(time_s) else 1]
     written = time_s[rows]
     if greatest(written) <= DAY_S:
@@ -56,7 +58,7 @@ def _span(*columns: Floats) -> float:
 
 
 def _beside(log: Floats, eras: Sequence[_Era], log_offset_s: float, times: Times, reading: Floats) -> Floats:
-    """Another table's times on the log's clock. One with no dates is from the log's day."""
+    """Return another table's times on the log's clock. A table with no dates is taken to be from the log's day."""
     if times.utc_offset_s is not None and not np.isnan(log_offset_s):
         reading = reading - times.utc_offset_s + log_offset_s
     reading, _ = _steadied(reading, may_change=False)

@@ -12,7 +12,7 @@ from ranpilot.storage.location import Location, is_hidden
 
 Files = dict[TableKind, list[Document]]
 KindOf = Callable[[Document], TableKind | None]
-"""By its columns. It may raise InputError."""
+"""A function that tells a file's kind of table by its columns. It may raise InputError."""
 REPORT_MARKER = "diagnosis.json"
 
 
@@ -28,7 +28,7 @@ class DriveFiles:
 class Survey:
     drives: list[DriveFiles] = field(default_factory=list)
     unused: dict[str, str] = field(default_factory=dict)
-    """Files by relative path, with the reason."""
+    """The files that are not used, by relative path, each with the reason."""
 
 
 @dataclass
@@ -59,7 +59,7 @@ def documents_in(folder: Location, names: Sequence[str], survey: Survey) -> dict
 
 
 def _sort(folder: _Folder, filename: str, document: Document, kind_of: KindOf) -> str | None:
-    """File one document. Returns why it is of no use, if it is not."""
+    """Put one document in its place in a folder. Return why it is of no use, or None if it is used."""
     named = kind_by_name(filename)
     if not named and not filename.lower().endswith((*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".azm")):
         return "it is no table"
@@ -100,7 +100,10 @@ def _prefer_named_tables(path: str, folder: _Folder, survey: Survey) -> None:
 
 
 def survey_documents(top_name: str, documents: Mapping[str, Document], kind_of: KindOf, survey: Survey) -> Survey:
-    """A folder's tables serve its logs and those below it that lack their own. A lone log takes its folder's name."""
+    """Find the drives among some documents.
+
+    A folder's tables serve its logs, and those below it that lack their own. A lone log takes its folder's name.
+    """
     folders: dict[str, _Folder] = {}
     for name, document in documents.items():
         path, _, filename = name.rpartition("/")

@@ -29,7 +29,7 @@ def _has(samples: Samples, name: str) -> Flags:
 
 
 def is_one_measurement_a_row(samples: Samples) -> bool:
-    """Where two key measures seldom share a row, or rows come quickly and most lack the level."""
+    """Return whether two key measures seldom share a row, or rows come quickly and most lack the level."""
     present = [rows for rows in (_has(samples, name) for name in _KEY_MEASURES) if rows.any()]
     if all(rows.mean() > SPARSE_SHARE for rows in present):
         return False
@@ -40,7 +40,9 @@ def is_one_measurement_a_row(samples: Samples) -> bool:
 
 
 def _held(values: Floats, seconds: Floats, was_reported: Flags) -> Floats:
-    """Each second without a report takes the last one before it, while that still stands."""
+    """Return values in which each second without a report takes the last one before it, for as long as that
+    is valid.
+    """
     if not was_reported.any():
         return values
     last = np.maximum.accumulate(np.where(was_reported, np.arange(len(values)), 0))
@@ -49,7 +51,10 @@ def _held(values: Floats, seconds: Floats, was_reported: Flags) -> Floats:
 
 
 def _without_stale_ids(frame: pd.DataFrame, pci: str) -> "pd.Series[float]":
-    """Tools log a cell's id when they decode it, which may be before, after or never at a change of PCI."""
+    """Return the cell ids without those left over from another PCI.
+
+    Tools log an id when they decode it, which may be late or never.
+    """
     visits = frame[pci].ne(frame[pci].shift()).cumsum()
     pairs = frame[[pci, "cell_id"]].assign(visit=visits).dropna()
     of_visit = (
@@ -61,7 +66,10 @@ def _without_stale_ids(frame: pd.DataFrame, pci: str) -> "pd.Series[float]":
 
 
 def join_in_time(samples: Samples) -> Samples:
-    """Rates are averaged over each second. Of the rest the last report counts, and neighbours stay as one report."""
+    """Return one sample for each second.
+
+    Rates are averaged, the last report of any other measure counts, and a report's neighbours stay together.
+    """
     frame = pd.DataFrame(samples.columns, copy=False)
     second = np.floor(frame.pop("time_s"))
     by_second = frame.groupby(second)

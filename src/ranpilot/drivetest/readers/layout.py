@@ -24,7 +24,7 @@ SURELY_A_HEADER = 4
 
 
 class NoHeaderError(InputError):
-    """Fewer than two columns are recognised."""
+    """No row has two or more recognised headers."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Parsed:
     """Some values as numbers."""
 
     numbers: Floats
-    """NaN where a value is missing or is a word."""
+    """The numbers, with NaN where a value is missing or is a word."""
     is_word: Flags
     units: list[str]
     """The unit that follows each value. The list is empty if none has one."""

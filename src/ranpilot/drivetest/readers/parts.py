@@ -21,7 +21,7 @@ class Part:
     """The rows of a log that are from one handset on one network."""
 
     name: str
-    """Empty if the log has only one part. It never holds an identity, such as an IMEI."""
+    """The part's name, which is empty if the log has only one part. It never holds an identity, such as an IMEI."""
     operator: str
     key: str
     """A digest of the handset's and the operator's names, by which a repeat drive finds the same part."""

@@ -21,10 +21,10 @@ _SUMMED_OVER_LEGS = ("throughput_mbps", "uplink_mbps")
 
 @dataclass
 class Samples:
-    """Columns of equal length."""
+    """A log's samples, as columns of equal length."""
 
     columns: dict[str, Floats]
-    """By `Match.key`. There are also `time_s`, `is_idle`, `role`, and `cell_id` as an index into `ids`."""
+    """The columns by `Match.key`. There are also `time_s`, `is_idle`, `role`, and `cell_id` as an index into `ids`."""
     ids: list[CellId]
 
     def __len__(self) -> int:

@@ -25,11 +25,19 @@ def _verdict(attempt: Mapping[str, Any]) -> str:
     return ": ".join(filter(None, [attempt["status"], attempt["failure_class"], attempt["detail"]]))
 
 
+def action_text(row: RunRow) -> str:
+    """Return a run's action, marked if it is the fallback and not the arm's own."""
+    return str(row.action) if row.status == "accepted" else f"fallback: {row.action}"
+
+
 class Inspector:
     """Shows each decision beside what the other arms did at the same point of the same episode."""
 
     tag_title = ""
     """The title of a column that says what kind of situation a decision was made in."""
+
+    is_blind = False
+    """Whether the campaign's prompt hid the observation."""
 
     def __init__(self, adapter: WorldAdapter[Any], arms: Arms) -> None:
         self._arms, self._objective = arms, adapter.contract.objective
@@ -51,7 +59,7 @@ class Inspector:
         """Return each arm's action and result at this row's position."""
         found = {name: self._rows.get((name, row.episode, row.decision)) for name in self._arms}
         cells = [
-            [name, str(item.action), *(f"{item.metrics[m]:.4g}" for m in self._metrics)]
+            [name, action_text(item), *(f"{item.metrics[m]:.4g}" for m in self._metrics)]
             for name, item in found.items()
             if item
         ]
@@ -74,9 +82,12 @@ class Inspector:
             "Server errors, each retried",
             "\n".join(retry["detail"] for item in attempts for retry in item["retries"]),
         )
-        yield "Observation", json.dumps(decision["observation"], indent=1, ensure_ascii=False)
+        yield (
+            "Observation, which this control hid from the model" if self.is_blind else "Observation",
+            json.dumps(decision["observation"], indent=1, ensure_ascii=False),
+        )
         if request := next((item["request"] for item in reversed(attempts) if item["request"]), None):
-            yield "Request", "\n\n".join(message["content"] for message in request["messages"])
+            yield "Request, as the model saw it", "\n\n".join(message["content"] for message in request["messages"])
 
     def data(self, steps: Iterable[Mapping[str, Any]]) -> dict[str, object]:
         """Return the page's data, given the campaign's events in their order. The page unpacks details on demand."""
@@ -89,7 +100,7 @@ class Inspector:
         while pack := list(itertools.islice(details, DECISIONS_A_PACK)):
             packs.append(base64.b64encode(zlib.compress(json.dumps(pack).encode())).decode())
         rows = [
-            [row.run_id, self.tag(row), str(row.action), row.failure_class or "accepted", round(self.cost(row), 3)]
+            [row.run_id, self.tag(row), action_text(row), row.failure_class or "accepted", round(self.cost(row), 3)]
             for row in self._arms[AGENT]
         ]
         return {"rows": rows, "packs": packs, "packSize": DECISIONS_A_PACK, "tagTitle": self.tag_title}

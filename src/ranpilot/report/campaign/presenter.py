@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ranpilot.agent.attempts import HIGH_FALLBACK_RATE
 from ranpilot.campaign.adapter import Arms, WorldAdapter
-from ranpilot.campaign.analysis.intervals import Interval
+from ranpilot.campaign.analysis.intervals import Interval, in_range
 from ranpilot.campaign.analysis.summary import ArmSummary, Summary
 from ranpilot.campaign.objective import Measure
 from ranpilot.report.campaign.inspector import Inspector
-from ranpilot.report.page import PALETTE, Table, new_figure
+from ranpilot.report.page import COLUMN_IN, PALETTE, Table, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,11 +28,21 @@ def with_ends(interval: Interval | None, form: str = ".3f", *, ends: bool = True
     return f"{interval.mean:{form}} [{interval.low:{form}}, {interval.high:{form}}]"
 
 
+def beats_the_references(name: str, gap_closed: float | None, best_reference: float) -> list[str]:
+    """Return a warning if an arm closes more of the gap than any reference does."""
+    return [
+        f"{name} closes {gap_closed or 0:.0%} of the gap, and so beats the references, which read perfectly. "
+        "That may be chance, or it may know these seeds or wordings by heart. Score it again on fresh seeds and "
+        "private wordings."
+    ] * ((gap_closed or 0) > max(best_reference, 1))
+
+
 class Presenter(Generic[S]):
     """Presents the summary of a campaign on any world."""
 
-    def __init__(self, summary: S) -> None:
-        self.summary = summary
+    def __init__(self, summary: S, *, is_for_print: bool = False) -> None:
+        """With `is_for_print`, figures are one column wide."""
+        self.summary, self.is_for_print = summary, is_for_print
 
     def label(self, measure: Measure) -> str:
         """Return a measure's column title."""
@@ -42,8 +52,12 @@ class Presenter(Generic[S]):
         """Return the ranked arms from the best, and then the others by how near they come to the constraint."""
         constraint = self.summary.objective.constraint
 
-        def place(arm: ArmSummary) -> tuple[bool, float]:
-            return arm.rank is None, arm.rank or (constraint.excess(arm.constraint_value) if constraint else 0)
+        def place(arm: ArmSummary) -> tuple[bool, bool, float]:
+            return (
+                arm.rank is None,
+                arm.fallback_rate == 1,
+                arm.rank or (constraint.excess(arm.constraint_value) if constraint else 0),
+            )
 
         return sorted(self.summary.arms, key=place)
 
@@ -55,7 +69,11 @@ class Presenter(Generic[S]):
         ):
             if measure:
                 plain = f"{value:.{4 if measure.metric.endswith('_bler') else 3}f}"
-                columns[self.label(measure)] = with_ends(interval) if intervals and measure.is_average else plain
+                columns[self.label(measure)] = (
+                    with_ends(in_range(interval, measure.metric))
+                    if intervals and interval and measure.is_average
+                    else plain
+                )
         return columns
 
     def arm_columns(self, arm: Any, intervals: bool) -> dict[str, str]:
@@ -112,6 +130,10 @@ class Presenter(Generic[S]):
         titles = [self.label(measure) for measure in (objective, objective.constraint) if measure]
         return Table(["arm", "minus", *titles, "significant"], rows)
 
+    def further_tables(self) -> dict[str, Table]:
+        """Return the world's own tables, by their titles."""
+        return {}
+
     def alerts(self) -> list[str]:
         """Return a warning for each arm whose result is largely that of the fallback."""
         return [
@@ -129,7 +151,11 @@ class Presenter(Generic[S]):
     def cautions(self) -> list[str]:
         """Return what a reader must know before quoting the ranking."""
         summary, contenders = self.summary, self._contenders()
-        notes = [] if any(arm.rank for arm in summary.arms) else ["No arm meets the constraint, so none is ranked."]
+        notes = (
+            []
+            if any(arm.rank for arm in summary.arms)
+            else ["No arm both gives valid actions and meets the constraint, so none is ranked."]
+        )
         notes += [
             f"{arm.name} fell back in {arm.fallbacks} of {arm.runs} decisions, and those runs count in its result."
             for arm in summary.arms
@@ -150,7 +176,11 @@ class Presenter(Generic[S]):
 
     def key(self) -> list[str]:
         """Return the sentences that explain the ranking's columns."""
-        ranked = ["Only arms that meet the constraint are ranked."] if self.summary.objective.constraint else []
+        ranked = (
+            ["Only arms that meet the constraint and give valid actions are ranked."]
+            if self.summary.objective.constraint
+            else []
+        )
         return [*ranked, "Brackets hold 95% confidence intervals over episodes."]
 
     def footnotes(self, adapter: WorldAdapter[Any]) -> list[str]:
@@ -162,11 +192,12 @@ class Presenter(Generic[S]):
     ) -> dict[str, tuple[str, T]]:
         """Return each figure's title and what `save` made of it, by a short name."""
         ranked, title = self.in_rank_order()[::-1], self.label(self.summary.objective)
-        with new_figure(7, 1.2 + 0.35 * len(ranked)) as figure:
+        with new_figure(COLUMN_IN if self.is_for_print else 7, 1.2 + 0.3 * len(ranked)) as figure:
             axes = figure.subplots()
             for row, arm in enumerate(ranked):
+                interval = in_range(arm.objective_interval, self.summary.objective.metric)
                 axes.plot(
-                    [arm.objective_interval.low, arm.objective_interval.high],
+                    [interval.mean if end is None else end for end in (interval.low, interval.high)],
                     [row, row],
                     color=PALETTE[1],
                     linewidth=self.summary.objective.is_average,
@@ -174,7 +205,7 @@ class Presenter(Generic[S]):
                 axes.plot(arm.objective_value, row, "o", color=PALETTE[1], mfc=None if arm.feasible else "white")
             axes.set_yticks(range(len(ranked)), [arm.name for arm in ranked])
             better = "lower" if self.summary.objective.sign > 0 else "higher"
-            axes.set(xlabel=f"{title} ({better} is better; lines are 95% intervals)", ylim=(-0.6, len(ranked) - 0.4))
+            axes.set(xlabel=f"{title} \n({better} is better; 95% intervals)", ylim=(-0.6, len(ranked) - 0.4))
             return {"objective": ("The objective by arm", save(figure))}
 
     def inspector(self, adapter: WorldAdapter[Any], arms: Arms) -> Inspector:

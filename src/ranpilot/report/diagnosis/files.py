@@ -1,4 +1,4 @@
-"""A diagnosis on disk."""
+"""Writing a diagnosis's report to a folder."""
 
 import re
 

@@ -42,7 +42,7 @@ def _shape(parent: Element, kind: str, places: Sequence[Sequence[float]]) -> Non
 
 
 def _route(folder: Element, item: Diagnosed, drives: int) -> None:
-    """A placemark for each class of RSRP, or of the first measure that the log has."""
+    """Add a placemark for each class of RSRP, or of the first measure that the log has."""
     drive, rows = item.test.drive, plotted_rows(item, drives, POINTS_A_FILE)
     name = next(name for name in ("rsrp_dbm", *LEGENDS) if np.isfinite(getattr(drive, name)).any())
     legend, rows = LEGENDS[name], rows[np.isfinite((drive.longitude + getattr(drive, name))[rows])]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 COLOURS = ("#a50f15", "#f46d43", "#f2c744", "#74add1", "#2c5aa0")
-"""From poor to good, and distinct to the colour-blind."""
+"""The colours from poor to good. They are distinct to colour-blind readers too."""
 
 
 @dataclass(frozen=True)

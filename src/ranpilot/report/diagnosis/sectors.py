@@ -32,9 +32,9 @@ SHOWN = {
 class Sector:
     name: str
     settings: dict[str, float]
-    """Those of `SHOWN` that are known."""
+    """The settings of `SHOWN` that are known."""
     samples: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By drive, how often it serves and how often it is a neighbour."""
+    """For each drive, the number of samples in which it serves, and in which it is a neighbour."""
 
     @property
     def place(self) -> tuple[float, float] | None:

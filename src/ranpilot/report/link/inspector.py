@@ -7,12 +7,12 @@ import numpy as np
 
 from ranpilot.campaign.adapter import Arms
 from ranpilot.campaign.analysis.rows import RunRow
-from ranpilot.report.campaign.inspector import Inspector
+from ranpilot.report.campaign.inspector import Inspector, action_text
 from ranpilot.report.link.labels import LABELS
 from ranpilot.report.page import Table
 from ranpilot.worlds.link.adapter import LinkAdapter
 from ranpilot.worlds.link.references import choices, decision_costs
-from ranpilot.worlds.link.slots import Slot
+from ranpilot.worlds.link.slots import Slot, story_of
 
 GROUPS: dict[str, Callable[[Slot], Any]] = {
     "notice": lambda slot: slot.notice_kind,
@@ -29,6 +29,7 @@ class LinkInspector(Inspector):
         self._slots, self._landscape = adapter.slots, adapter.landscape
         self._costs = decision_costs(adapter.contract.objective, adapter.landscape)
         self._chosen = {name: choices(adapter.landscape, rows) for name, rows in arms.items()}
+        self._stories = [story_of(adapter.contract, seed) for seed in adapter.contract.schedule.episode_seeds]
         self.tag_title = "notice" if adapter.contract.contexts.notices else ""
 
     def breakdowns(self) -> list[Table]:
@@ -57,7 +58,7 @@ class LinkInspector(Inspector):
         cells = [
             [
                 name,
-                str(landscape.actions[action]),
+                action_text(own) if (own := self._rows.get((name, *at))) else str(landscape.actions[action]),
                 *(f"{landscape.metric(metric)[at][action]:.4g}" for metric in self._metrics),
                 f"{self._costs[at][action]:.3f}",
             ]
@@ -67,6 +68,16 @@ class LinkInspector(Inspector):
 
     def texts(self, row: RunRow, decision: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
         slot = self._slots[row.episode][row.decision]
+        if story := self._stories[row.episode]:
+            notices = [item for item in slot.notices if item.id in story.bearing[row.decision]]
+            texts = (f"{item.id}, before run {item.issued_before_run}: {item.text}" for item in notices)
+            yield (
+                "Notices that bear on this run" + ", which the model was not shown" * self.is_blind,
+                "\n".join(texts) or "None.",
+            )
+            stated = decision.get("expected_shift_db")
+            own = "The model stated no shift." if stated is None else f"The model expected {stated:+g} dB."
+            yield "Reading", f"The right reading is {slot.announced_shift_db:+d} dB ({slot.notice_kind}). {own}"
         yield from super().texts(row, decision)
         gain = f"The path gain was {slot.hidden.path_gain_db:+.1f} dB"
         yield "Hidden from the model", f"{gain}, of which {slot.announced_shift_db:+d} dB were announced."

@@ -4,6 +4,7 @@ from ranpilot.campaign.objective import Measure
 
 LABELS = {
     "power_budget": "power",
+    "charged_power": "charged power",
     "predicted_bler": "pred. BLER",
     "estimated_bler": "est. BLER",
     "expected_goodput_bps_hz": "goodput",

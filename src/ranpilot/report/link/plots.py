@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from ranpilot.campaign.adapter import Arms
-from ranpilot.campaign.analysis.intervals import Interval
+from ranpilot.campaign.analysis.intervals import Interval, in_range
 from ranpilot.campaign.objective import Measure
 from ranpilot.report.link.labels import LABELS, label
-from ranpilot.report.page import PALETTE, new_figure
+from ranpilot.report.page import COLUMN_IN, PALETTE, new_figure
 from ranpilot.worlds.link.landscape import Landscape
 from ranpilot.worlds.link.slots import Slot
 from ranpilot.worlds.link.summary import LinkSummary
@@ -21,18 +21,19 @@ T = TypeVar("T")
 MARKERS = "osD^vPX*"
 
 
-def _whiskers(interval: Interval) -> list[list[float]] | None:
+def _whiskers(interval: Interval, measure: Measure) -> list[list[float]] | None:
+    interval = in_range(interval, measure.metric)
     if interval.low is None or interval.high is None:
         return None
     return [[interval.mean - interval.low], [interval.high - interval.mean]]
 
 
-def frontier_plot(summary: LinkSummary, landscape: Landscape, save: Callable[["Figure"], T]) -> T:
+def frontier_plot(summary: LinkSummary, landscape: Landscape, save: Callable[["Figure"], T], is_narrow: bool) -> T:
     """Plot each arm's objective against its constraint, with the constant actions and the hindsight frontier."""
     objective, constraint = summary.objective, summary.objective.constraint
     x, y = (landscape.metric(item.metric).reshape(-1, len(landscape.actions)) for item in (objective, constraint))
     has_means = objective.aggregation == constraint.aggregation == "mean"
-    with new_figure(8.4, 4.6) as figure:
+    with new_figure(*((COLUMN_IN, 3.3 + 0.08 * len(summary.arms)) if is_narrow else (8.4, 4.6))) as figure:
         axes = figure.subplots()
         constant = [
             [item.aggregate([column]) for column in values.T.tolist()]
@@ -58,14 +59,14 @@ def frontier_plot(summary: LinkSummary, landscape: Landscape, save: Callable[["F
             axes.errorbar(
                 arm.objective_value,
                 arm.constraint_value,
-                xerr=_whiskers(arm.objective_interval) if has_means else None,
-                yerr=_whiskers(arm.constraint_interval) if has_means else None,
+                xerr=_whiskers(arm.objective_interval, objective) if has_means else None,
+                yerr=_whiskers(arm.constraint_interval, constraint) if has_means else None,
                 marker=MARKERS[index % len(MARKERS)],
                 color=colour,
                 markerfacecolor=colour if arm.feasible else "white",
                 elinewidth=0.7,
                 linestyle="",
-                label=arm.name,
+                label=arm.name[:20] if is_narrow else arm.name,
             )
         # The points set the view, since an interval over few episodes can reach far past what is possible.
         for set_limits, values, own in (
@@ -74,34 +75,44 @@ def frontier_plot(summary: LinkSummary, landscape: Landscape, save: Callable[["F
         ):
             set_limits(0, 1.1 * max(*values, *own) or 1)
         axes.set(xlabel=str(objective).replace("_", " "), ylabel=str(constraint).replace("_", " "))
-        axes.set_title("Objective against constraint (hollow: infeasible; bars: 95% intervals)")
-        figure.legend(loc="outside right upper", frameon=False)
+        axes.set_title("Hollow: infeasible. Bars: 95% intervals.", size="medium")
+        figure.legend(
+            loc="outside lower center" if is_narrow else "outside right upper", ncols=1 + is_narrow, frameon=False
+        )
         return save(figure)
 
 
-def choices_plot(arms: Arms, episode: Sequence[Slot], constraint: Measure, save: Callable[["Figure"], T]) -> T:
+def choices_plot(
+    arms: Arms, episode: Sequence[Slot], constraint: Measure, save: Callable[["Figure"], T], is_narrow: bool
+) -> T:
     """Plot each arm's budget and policy through the first episode, shaded by the metric that is constrained."""
-    slots = episode[:16]
+    slots = episode[: 4 if is_narrow else 16]
     runs = {name: rows[: len(slots)] for name, rows in arms.items()}
     shade = np.array([[row.metrics[constraint.metric] for row in rows] for rows in runs.values()])
     top = 1 if constraint.metric.endswith("_bler") else shade.max()
-    with new_figure(max(6.5, 2.6 + 0.85 * len(slots)), 1.5 + 0.42 * len(runs)) as figure:
+    with new_figure(COLUMN_IN if is_narrow else max(6.5, 2.6 + 0.85 * len(slots)), 1.5 + 0.42 * len(runs)) as figure:
         axes = figure.subplots()
         image = axes.imshow(shade, cmap="OrRd", vmin=0, vmax=top, aspect="auto")
         for y, rows in enumerate(runs.values()):
             for x, row in enumerate(rows):
-                policy = row.action.policy.removesuffix("_water_filling").removesuffix("_csi")[:10]
-                text = f"{row.action.power_budget:g}\n{policy if row.status == 'accepted' else 'FALLBACK'}"
+                policy = row.action.policy.removesuffix("_water_filling").removesuffix("_csi")[: 8 if is_narrow else 10]
+                text = f"{row.action.power_budget:g}\n{policy if row.status == 'accepted' else 'fallback'}"
                 axes.text(
-                    x, y, text, ha="center", va="center", size=8, color="white" if shade[y, x] > 0.7 * top else "black"
+                    x,
+                    y,
+                    text,
+                    ha="center",
+                    va="center",
+                    size=7 if is_narrow else 8,
+                    color="white" if shade[y, x] > 0.7 * top else "black",
                 )
         conditions = [
             f"{slot.public.noise_variance:g}\n{slot.public.speed_kmh:g} km/h\n{slot.hidden.path_gain_db:+.1f} dB"
             for slot in slots
         ]
-        axes.set_xticks(range(len(slots)), conditions, size=8)
-        axes.set_yticks(range(len(runs)), list(runs))
-        axes.set_xlabel("each run's noise variance, speed and hidden path gain")
-        axes.set_title("Budget and policy chosen through episode 0")
-        figure.colorbar(image, label=LABELS[constraint.metric])
+        axes.set_xticks(range(len(slots)), conditions, size=7 if is_narrow else 8)
+        axes.set_yticks(range(len(runs)), [name[:14] if is_narrow else name for name in runs])
+        axes.set_xlabel("noise variance, speed and hidden gain")
+        axes.set_title("Budget and policy in episode 0", size="medium")
+        figure.colorbar(image, label=LABELS[constraint.metric], location="bottom" if is_narrow else "right")
         return save(figure)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ranpilot.campaign.adapter import Arms
 from ranpilot.campaign.objective import Measure
-from ranpilot.report.campaign.presenter import Presenter, with_ends
+from ranpilot.report.campaign.presenter import Presenter, beats_the_references, with_ends
 from ranpilot.report.link.inspector import LinkInspector
 from ranpilot.report.link.labels import label
 from ranpilot.report.link.plots import choices_plot, frontier_plot
+from ranpilot.report.page import Table
 from ranpilot.worlds.link.summary import ALWAYS_FAILING, LinkArmSummary, LinkSummary
 
 if TYPE_CHECKING:
@@ -35,10 +36,26 @@ class LinkPresenter(Presenter[LinkSummary]):
         usual["goodput"] = f"{arm.mean_goodput_bps_hz:.3f}"
         columns |= {name: text for name, text in usual.items() if name not in columns}
         columns["feasible"], columns["regret"] = feasible, "-" if arm.regret is None else f"{arm.regret:.1%}"
-        columns["matched regret"] = with_ends(arm.matched_regret_interval, ".1%", ends=intervals)
+        columns["matched regret"] = with_ends(
+            arm.matched_regret_interval and arm.matched_regret_interval.within(0), ".1%", ends=intervals
+        )
         if any(other.gap_closed is not None for other in self.summary.arms):
             columns["gap closed"] = with_ends(arm.gap_closed_interval, ".0%", ends=intervals)
+        if any(other.reading_by_kind for other in self.summary.arms):
+            columns["reading"] = with_ends(arm.reading_accuracy_interval, ".0%", ends=intervals)
+        if self.summary.objective.metric == "charged_power":
+            columns["outages"] = f"{arm.outage_rate:.1%}"
         return columns
+
+    def further_tables(self) -> dict[str, Table]:
+        if not (readers := [arm for arm in self.summary.arms if arm.reading_by_kind and not arm.is_reference]):
+            return {}
+        rows = [[kind, *(f"{arm.reading_by_kind[kind]:.0%}" for arm in readers)] for kind in readers[0].reading_by_kind]
+        return {
+            "Shifts that were read correctly, by the kind of notice": Table(
+                ["notice", *(arm.name for arm in readers)], rows
+            )
+        }
 
     def _contenders(self) -> dict[str, str]:
         is_feasible = self.summary.always_failing.feasible
@@ -74,6 +91,9 @@ class LinkPresenter(Presenter[LinkSummary]):
                 "These arms are far from the limit, where even a constant action has a low matched regret: "
                 f"{', '.join(far)}."
             )
+        best_reference = max((arm.gap_closed or 0 for arm in self.summary.arms if arm.is_reference), default=0)
+        for arm in self.summary.arms:
+            notes += [] if arm.is_reference else beats_the_references(arm.name, arm.gap_closed, best_reference)
         return notes + super().cautions()
 
     def key(self) -> list[str]:
@@ -81,6 +101,10 @@ class LinkPresenter(Presenter[LinkSummary]):
         notes = super().key()
         if optimum is not None:
             notes.append(f"Regret is the excess over the hindsight optimum, {optimum:.3f}, which knows every outcome.")
+        if any(arm.gap_closed is not None for arm in self.summary.arms):
+            notes.append("Gap closed is the matched regret on a scale from lightgbm (0%) to ideal_reader (100%).")
+        if any(arm.reading_by_kind for arm in self.summary.arms):
+            notes.append("Reading is the share of the runs whose shift was stated correctly.")
         return [
             *notes,
             "Matched regret is the excess over the hindsight optimum at the arm's own value of the constraint.",
@@ -98,10 +122,13 @@ class LinkPresenter(Presenter[LinkSummary]):
 
     def figures(self, adapter: Any, arms: Arms, save: Callable[["Figure"], T]) -> dict[str, tuple[str, T]]:
         return {
-            "frontier": ("Objective against constraint", frontier_plot(self.summary, adapter.landscape, save)),
+            "frontier": (
+                "Objective against constraint",
+                frontier_plot(self.summary, adapter.landscape, save, self.is_for_print),
+            ),
             "choices": (
                 "Choices through an episode",
-                choices_plot(arms, adapter.slots[0], self.summary.objective.constraint, save),
+                choices_plot(arms, adapter.slots[0], self.summary.objective.constraint, save, self.is_for_print),
             ),
         }
 

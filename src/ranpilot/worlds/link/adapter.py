@@ -20,8 +20,10 @@ from ranpilot.campaign.evidence.folder import EVENTS
 from ranpilot.campaign.evidence.formats import CURRENT, Format
 from ranpilot.campaign.evidence.replay import CROSS_MACHINE_TOLERANCE
 from ranpilot.campaign.evidence.verify import Evidence
+from ranpilot.campaign.prompt import placeholders
 from ranpilot.campaign.supervisors import new_supervisor
 from ranpilot.campaign.world import ToolAction
+from ranpilot.errors import InputError
 from ranpilot.link.engine import Engine
 from ranpilot.link.outcomes import Action, OutcomeTable
 from ranpilot.link.settings import machine_memory_bytes
@@ -31,7 +33,7 @@ from ranpilot.storage.location import Location
 from ranpilot.worlds.link import files
 from ranpilot.worlds.link.advice import advise, checked_advice
 from ranpilot.worlds.link.brief import Brief
-from ranpilot.worlds.link.contract import IDEAL_READER, LinkContract
+from ranpilot.worlds.link.contract import IDEAL_READER, LITERAL_READER, LinkContract
 from ranpilot.worlds.link.landscape import Landscape, metric_values
 from ranpilot.worlds.link.observation import Observation
 from ranpilot.worlds.link.policies import policies_of
@@ -42,14 +44,14 @@ from ranpilot.worlds.link.slot_cache import SlotCache
 from ranpilot.worlds.link.slots import Slot, plan_slots
 from ranpilot.worlds.link.summary import LinkSummary, summarise_link
 from ranpilot.worlds.link.supervisors import check_comparators, recipe, training_contracts, verifiable_supervisors
-from ranpilot.worlds.link.world import TOOL_NAME, FallbackAction, LinkState, LinkWorld
+from ranpilot.worlds.link.world import SHIFT, TOOL_NAME, FallbackAction, LinkState, LinkWorld
 
 
 class LinkAdapter(WorldAdapter[LinkContract]):
     """To run a campaign, call `simulate_with` first, and put `missing_slots` into `cache` before `prepare`."""
 
     decision_type, run_type = LinkDecision, LinkRun
-    placeholders = ("timestamp", "handbook")
+    placeholders = ("timestamp", "handbook", "guide")
     per_campaign_fields = ("measured_bler", "measured_bler_interval")
     cache: SlotCache
     files: files.LinkFiles
@@ -81,7 +83,21 @@ class LinkAdapter(WorldAdapter[LinkContract]):
 
     def default_prompt(self) -> bytes:
         name = "prompt-notices.md" if self.contract.contexts.notices else "prompt.md"
+        name = "prompt-guided.md" if self.contract.guide and self.contract.asks_for_shift else name
         return (resources("ranpilot.worlds.link") / "builtin" / name).read_bytes()
+
+    def check_prompt(self, prompt: str, source: str) -> None:
+        used, notices = placeholders(prompt), self.contract.contexts.notices
+        if (
+            notices
+            and "handbook" not in used
+            and not all(name in prompt for name in (notices.sites[0], *notices.procedures))
+        ):
+            raise InputError(f"{source}: the notices cannot be read without the handbook; add {{{{handbook}}}}")
+        if self.contract.outage_charge and "objective" not in used and "outage" not in prompt.lower():
+            raise InputError(f"{source}: the model would not know that outages are charged; add {{{{objective}}}}")
+        if "guide" in used and not self.contract.guide:
+            raise InputError(f"{source}: uses {{{{guide}}}}, but the contract has no `guide`; remove it, or add one")
 
     def simulate_with(self, engine: Engine, cache: Cache) -> None:
         """Choose the engine that simulates the slots, and the cache that holds them."""
@@ -135,7 +151,10 @@ class LinkAdapter(WorldAdapter[LinkContract]):
         return self.tool_action(self.contract.fallback)
 
     def stored_action(self, action: ToolAction) -> Action:
-        return Action.model_validate(action.arguments)
+        return Action.model_validate({name: value for name, value in action.arguments.items() if name != SHIFT})
+
+    def stated(self, action: ToolAction | None) -> dict[str, Any]:
+        return {SHIFT: action.arguments.get(SHIFT) if action and self.contract.asks_for_shift else None}
 
     def tool_action(self, stored: Action) -> ToolAction:
         return ToolAction(tool=TOOL_NAME, arguments=dict(stored))
@@ -169,7 +188,9 @@ class LinkAdapter(WorldAdapter[LinkContract]):
         return LinkRow.of(
             decision,
             run,
-            metric_values(run.action, run.metrics),
+            metric_values(run.action, run.metrics, self.contract.outage_charge),
+            expected_shift_db=getattr(decision, SHIFT),
+            is_asked_for_shift=self.contract.asks_for_shift,
             slot=self.slots[run.episode][run.decision],
             relative_power_error=run.metrics.max_relative_power_error,
             negative_power=run.metrics.max_negative_power,
@@ -208,9 +229,9 @@ class LinkAdapter(WorldAdapter[LinkContract]):
         decoded = None if comparators else self.files.decoded()
         return summarise_link(self.contract, arms, self.landscape, comparators, decoded)
 
-    def episode_costs(self, rows: Sequence[RunRow]) -> list[float]:
+    def run_costs(self, rows: Sequence[RunRow]) -> list[float]:
         costs = decision_costs(self.contract.objective, self.landscape)
-        return list(np.take_along_axis(costs, choices(self.landscape, rows), axis=2).mean(axis=(1, 2)).tolist())
+        return list(np.take_along_axis(costs, choices(self.landscape, rows), axis=2).ravel().tolist())
 
     def further_tables(self) -> dict[str, Iterable[dict[str, Any]]]:
         outcomes = (
@@ -229,8 +250,8 @@ class LinkAdapter(WorldAdapter[LinkContract]):
         return {"outcomes": outcomes}
 
     def examples(self, evidence: Evidence) -> Iterator[Example]:
-        """Answer each of the model's requests as `ideal_reader` did, or else with the best action in hindsight."""
-        if reference := self.contract.arm_of(IDEAL_READER):
+        """Answer each of the model's requests as a reference did, or else with the best action in hindsight."""
+        if reference := self.contract.arm_of(LITERAL_READER) or self.contract.arm_of(IDEAL_READER):
             actions = [row.action for row in evidence.rows if row.arm == reference]
         else:
             best = decision_costs(self.contract.objective, self.landscape).argmin(axis=2)
@@ -241,7 +262,9 @@ class LinkAdapter(WorldAdapter[LinkContract]):
         )
         for decision, action in zip(decisions, actions, strict=True):
             dialogue = DecisionDialogue(self, evidence.header.prompt, decision.position, decision.observation, tools)
-            yield Example(dialogue.first_request(), [(self.tool_action(action), None)])
+            shift = self.slots[decision.episode][decision.decision].announced_shift_db
+            arguments = ({SHIFT: shift} if self.contract.asks_for_shift else {}) | dict(action)
+            yield Example(dialogue.first_request(), [(ToolAction(tool=TOOL_NAME, arguments=arguments), None)])
 
     def unpaired(self, other: WorldAdapter[Any]) -> str | None:
         assert isinstance(other, LinkAdapter)

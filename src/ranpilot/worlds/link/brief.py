@@ -19,6 +19,8 @@ class Brief(Record):
     """Every public context that a run can have."""
     handbook: str = ""
     """The text that is needed to read the notices, if the contract has any."""
+    guide: str = ""
+    """The contract's rule for choosing a budget, in words, if it has one."""
 
     @classmethod
     def of(cls, contract: LinkContract) -> "Brief":
@@ -31,6 +33,7 @@ class Brief(Record):
             rate_bps_hz=contract.link.rate_bps_hz,
             contexts=public_contexts(contract),
             handbook=notices.handbook() if (notices := contract.contexts.notices) else "",
+            guide=contract.guide.describe(contract.actions.power_budgets) if contract.guide else "",
         )
 
     def allows(self, action: Action) -> bool:

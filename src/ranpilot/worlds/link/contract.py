@@ -12,11 +12,15 @@ from ranpilot.link.policies import POLICIES
 from ranpilot.link.settings import LinkSettings, PowerBudget
 from ranpilot.plugins import IMPORT_PATH
 from ranpilot.records import Record
+from ranpilot.worlds.link.guide import PowerGuide
 from ranpilot.worlds.link.notices.wordings import NoticeSettings
 
 MAX_RUNS_WITH_NOTICES = 64
-IDEAL_READER = "ideal_reader"
-KNOW_WHAT_IS_HIDDEN = ("best_constant", IDEAL_READER)
+IDEAL_READER, LITERAL_READER = REFERENCES = "ideal_reader", "literal_reader"
+"""These comparators are told each announced shift, so they are not ranked."""
+KNOW_WHAT_IS_HIDDEN = ("best_constant", *REFERENCES)
+OUTAGE_BLER = 0.7
+"""A run whose predicted BLER is over this is an outage. Its `charged_power` is the contract's largest budget."""
 Metric = Literal[
     "power_budget",
     "predicted_bler",
@@ -24,6 +28,7 @@ Metric = Literal[
     "p5_goodput_bps_hz",
     "mean_capacity_bps_hz",
     "estimated_bler",
+    "charged_power",
 ]
 METRICS: tuple[str, ...] = get_args(Metric)
 
@@ -46,6 +51,13 @@ class LinkObjective(Objective):
         if self.constraint.threshold < 0:
             raise ValueError("constraint.threshold: none of the link's metrics is negative")
         return self
+
+    def describe(self) -> str:
+        outages = (
+            f" A run's charged_power is its power_budget, unless its predicted_bler is over {OUTAGE_BLER:g}. That is "
+            "an outage, and is charged the largest budget, so giving up on a run never saves anything."
+        )
+        return super().describe() + outages * any(measure.metric == "charged_power" for measure in self.measures)
 
 
 class Actions(Record):
@@ -122,6 +134,8 @@ class LinkContract(Contract):
     actions: Actions
     observation: ObservationSettings = ObservationSettings()
     fallback: Action
+    guide: PowerGuide | None = None
+    """A rule for choosing the budget, which fills the prompt's `{{guide}}`."""
     advisor: Name | None = None
     """The name of a comparator whose proposals go into the model's observation."""
 
@@ -144,9 +158,22 @@ class LinkContract(Contract):
         """Whether the objective needs the BLER that is calibrated against the 5G decoder."""
         return any(measure.metric == "estimated_bler" for measure in self.objective.measures)
 
+    @property
+    def outage_charge(self) -> float | None:
+        """The `charged_power` of an outage, or None if the objective does not use that metric."""
+        is_used = any(measure.metric == "charged_power" for measure in self.objective.measures)
+        return max(self.actions.power_budgets) if is_used else None
+
+    @property
+    def asks_for_shift(self) -> bool:
+        """Whether the model must state the shift that it expects."""
+        return bool(self.contexts.notices and self.contexts.notices.ask_for_shift)
+
     def for_training(self, seeds: list[int]) -> "LinkContract":
         """Return the same world on other seeds, with the notices in their training wordings and no comparators."""
         notices = self.contexts.notices
-        contexts = self.contexts.replace(notices=notices and notices.replace(wordings=notices.training_wordings))
+        contexts = self.contexts.replace(
+            notices=notices and notices.replace(wordings=notices.training_wordings, ask_for_shift=False)
+        )
         schedule = self.schedule.replace(episode_seeds=seeds)
         return self.replace(schedule=schedule, contexts=contexts, comparators=[], advisor=None)

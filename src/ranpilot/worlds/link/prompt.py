@@ -44,4 +44,5 @@ def prompt_values(
         "observation": _observation_text(observation),
         "timestamp": observation.timestamp,
         "handbook": brief.handbook,
+        "guide": brief.guide,
     }

@@ -17,6 +17,8 @@ class LinkDecision(Decision):
     observation: Observation
     requested_action: Action | None
     effective_action: Action
+    expected_shift_db: float | None = None
+    """The shift that the arm said it expected, if the contract asks for that."""
 
 
 class LinkRun(Run):
@@ -43,9 +45,18 @@ class LinkRow(RunRow):
     slot: Slot
     relative_power_error: float
     negative_power: float
+    expected_shift_db: float | None
+    is_asked_for_shift: bool
+
+    @property
+    def is_read_right(self) -> bool:
+        """Whether the arm stated the announced shift, to the nearest decibel."""
+        return self.expected_shift_db is not None and round(self.expected_shift_db) == self.slot.announced_shift_db
 
     def world_columns(self) -> dict[str, object]:
         slot = self.slot
-        notice = {"notice_kind": slot.notice_kind, "announced_shift_db": slot.announced_shift_db}
+        notice: dict[str, object] = {"notice_kind": slot.notice_kind, "announced_shift_db": slot.announced_shift_db}
+        if self.is_asked_for_shift:
+            notice["expected_shift_db"] = self.expected_shift_db
         conditions = {**dict(slot.public), "path_gain_db": slot.hidden.path_gain_db}
         return {**conditions, "policy": self.action.policy, **self.metrics, **(notice if slot.notice_kind else {})}

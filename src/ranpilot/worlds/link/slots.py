@@ -60,7 +60,8 @@ def public_contexts(contract: LinkContract) -> list[PublicContext]:
     return [PublicContext(noise_variance=noise, speed_kmh=speed) for noise, speed in pairs]
 
 
-def _story(contract: LinkContract, seed: int) -> Story | None:
+def story_of(contract: LinkContract, seed: int) -> Story | None:
+    """Return an episode's shifts and notices, or None if the contract has none."""
     settings, draws = contract.contexts.notices, itertools.count()
     if settings is None:
         return None
@@ -104,6 +105,6 @@ def plan_slots(contract: LinkContract) -> list[list[Slot]]:
                     hidden=HiddenContext(path_gain_db=round(level * hidden.path_gain_std_db, 4) + 0.0),
                 )
             )
-        story = _story(contract, seed)
+        story = story_of(contract, seed)
         episodes.append([_told(slot, story) for slot in slots] if story else slots)
     return episodes

@@ -1,7 +1,8 @@
 """What the link adds to a campaign's summary: its usual metrics, and comparisons with the hindsight optimum."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, groupby
+from statistics import fmean
 from typing import Any, cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from ranpilot.campaign.analysis.summary import (
 )
 from ranpilot.campaign.objective import Measure
 from ranpilot.link.outcomes import Action
-from ranpilot.worlds.link.contract import IDEAL_READER, METRICS, LinkContract, LinkObjective
+from ranpilot.worlds.link.contract import IDEAL_READER, METRICS, OUTAGE_BLER, REFERENCES, LinkContract, LinkObjective
 from ranpilot.worlds.link.decoding import DecodedRuns
 from ranpilot.worlds.link.landscape import Landscape
 from ranpilot.worlds.link.records import LinkRow
@@ -62,6 +63,13 @@ class LinkArmSummary(LinkPerformance, ArmSummary):
     measured_bler: float | None
     measured_bler_interval: Interval | None
     """These three are null unless the contract uses `estimated_bler`."""
+    outage_rate: float
+    """The share of the runs whose predicted BLER is over `OUTAGE_BLER`."""
+    reading_accuracy: float | None
+    reading_accuracy_interval: Interval | None
+    """The share of the runs whose announced shift the arm stated, to the nearest dB. A fallback counts as wrong."""
+    reading_by_kind: dict[str, float]
+    """That share for each kind of notice. It is empty, and the two above are null, for an arm that states no shifts."""
 
 
 class ConstantReference(LinkPerformance):
@@ -116,6 +124,15 @@ def _gap_closed(own: Regrets, numbers_alone: Regrets, ideal: Regrets) -> Interva
     return mean_interval((closed + (numbers_alone - own - closed * (numbers_alone - ideal)) / gap).tolist())
 
 
+def _reading(rows: Sequence[LinkRow]) -> dict[str, Any]:
+    if all(row.expected_shift_db is None for row in rows):
+        return _with_interval("reading_accuracy", None) | {"reading_by_kind": {}}
+    by_episode = [fmean(row.is_read_right for row in own) for _, own in groupby(rows, lambda row: row.episode)]
+    kinds = sorted({row.slot.notice_kind or "" for row in rows})
+    by_kind = {kind: fmean(row.is_read_right for row in rows if row.slot.notice_kind == kind) for kind in kinds}
+    return _with_interval("reading_accuracy", mean_interval(by_episode).within(0, 1)) | {"reading_by_kind": by_kind}
+
+
 def _constant_scores(landscape: Landscape, action: Action) -> Scores:
     episodes = landscape.values[:, :, landscape.actions.index(action)].tolist()
     return Scores([[dict(zip(METRICS, run, strict=True)) for run in episode] for episode in episodes])
@@ -130,7 +147,7 @@ def summarise_link(
 ) -> LinkSummary:
     """Rank arms on the link. Give `comparators` if they are not among `arms`, since gap closed needs them."""
     objective, optimum = contract.objective, hindsight_optimum(contract.objective, landscape)
-    references = {item.name for item in contract.comparators if item.supervisor == IDEAL_READER and not comparators}
+    references = {item.name for item in contract.comparators if item.supervisor in REFERENCES and not comparators}
     common, scores = summarise(contract, arms, references), {name: Scores.of(rows) for name, rows in arms.items()}
     scale = [(comparators or arms).get(contract.arm_of(kind) or "") for kind in ("lightgbm", IDEAL_READER)]
     numbers_alone, ideal = (matched_regrets(objective, landscape, rows) if rows else None for rows in scale)
@@ -147,6 +164,8 @@ def summarise_link(
             **_with_interval("gap_closed", _gap_closed(regrets, numbers_alone, ideal) if is_near else None),
             mean_estimated_bler=own.overall(Measure(metric="estimated_bler")) if contract.uses_decoder else None,
             **_with_interval("measured_bler", decoded.of_arm(rows) if decoded else None),
+            outage_rate=sum(row.metrics["predicted_bler"] > OUTAGE_BLER for row in rows) / len(rows),
+            **_reading(rows),
         )
 
     def constant(action: Action) -> ConstantReference:

@@ -15,11 +15,25 @@ from ranpilot.worlds.link.landscape import TableSource, metric_values
 from ranpilot.worlds.link.observation import Observation, PastRun, observe
 from ranpilot.worlds.link.slots import Slot
 
-TOOL_NAME = "configure_allocator"
+TOOL_NAME, SHIFT, MAX_SHIFT_DB = "configure_allocator", "expected_shift_db", 20
 
 
 class FallbackAction(Action):
     """The contract's fallback, when it replaces a failed decision. Later observations say that it did."""
+
+
+class ActionWithReading(Action):
+    """An action together with the shift in path gain that its supervisor read from the notices.
+
+    Attributes:
+        expected_shift_db: The shift that the supervisor expects in the coming run, in dB. It is scored, and has no
+            effect on the link.
+
+    Example:
+        >>> ranpilot.ActionWithReading(policy="wiener_water_filling", power_budget=1.6, expected_shift_db=-3)
+    """
+
+    expected_shift_db: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,9 +41,12 @@ class _Allocator(Tool):
     """The link's one tool, whose schema lists the contract's policies and budgets."""
 
     actions: Actions
+    asks_for_shift: bool
 
     def spec(self) -> ToolSpec:
-        properties = {
+        shift = {"type": "integer", "minimum": -MAX_SHIFT_DB, "maximum": MAX_SHIFT_DB}
+        reading = shift | {"description": "The shift in path gain that the notices announce for this run, in dB."}
+        properties = ({SHIFT: reading} if self.asks_for_shift else {}) | {
             "policy": {"type": "string", "enum": self.actions.policies},
             "power_budget": {"type": "number", "enum": self.actions.power_budgets},
         }
@@ -50,6 +67,10 @@ class _Allocator(Tool):
             raise CallError("invalid_value", f"unknown policy {reprlib.repr(policy)}")
         if type(budget) not in (int, float) or budget not in self.actions.power_budgets:
             raise CallError("invalid_value", f"power_budget {reprlib.repr(budget)} is off the grid")
+        if type(shift := arguments.get(SHIFT, 0)) not in (int, float) or not abs(shift) <= MAX_SHIFT_DB:
+            raise CallError(
+                "invalid_value", f"{SHIFT} {reprlib.repr(shift)} is not a number of dB within {MAX_SHIFT_DB}"
+            )
         return Action(policy=policy, power_budget=float(budget))
 
 
@@ -70,7 +91,9 @@ class LinkWorld:
     tables: TableSource = field(repr=False)
 
     def __post_init__(self) -> None:
-        self._tools = [_Allocator(TOOL_NAME, Action, actions=self.contract.actions)]
+        self._tools = [
+            _Allocator(TOOL_NAME, Action, actions=self.contract.actions, asks_for_shift=self.contract.asks_for_shift)
+        ]
         self._episodes = {seed: episode for episode, seed in enumerate(self.contract.schedule.episode_seeds)}
 
     def reset(self, seed: int) -> LinkState:
@@ -92,7 +115,9 @@ class LinkWorld:
         slot, taken = self._slot(state), Action(policy=action.policy, power_budget=action.power_budget)
         table = self.tables(slot)
         run = PastRun(slot.public, taken, isinstance(action, FallbackAction), table.metrics(taken), table.observed_csi)
-        return LinkState(state.episode, (*state.past, run)), metric_values(taken, run.metrics)
+        return LinkState(state.episode, (*state.past, run)), metric_values(
+            taken, run.metrics, self.contract.outage_charge
+        )
 
     @staticmethod
     def features(observation: Observation) -> list[float]:

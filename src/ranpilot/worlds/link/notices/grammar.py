@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ranpilot.records import Record
-from ranpilot.worlds.link.notices.wordings import PLACEHOLDER, RATIOS, NoticeSettings
+from ranpilot.worlds.link.notices.wordings import CHOICE, PLACEHOLDER, RATIOS, NoticeSettings
 
 T = TypeVar("T")
 SIZES_DB, LENGTHS = (3, 4, 5, 6), (1, 1, 2, 3)
 DECOYS_A_RUN = 0.45
+NUMBERS_IN_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 class Notice(Record):
@@ -20,19 +21,21 @@ class Notice(Record):
 
 @dataclass
 class Story:
-    """By run."""
+    """An episode's notices. The other lists have one entry for each run."""
 
     shift_db: list[int]
     kinds: list[str]
     """What has to be understood to get the run right."""
     notices: list[Notice]
+    bearing: list[list[str]] = field(default_factory=list)
+    """The ids of the notices that name the run, with those that amend them or that they refer to."""
 
 
 @dataclass(eq=False)
 class _Draft:
     issued: int
     family: str
-    values: dict[str, object] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
     about: "_Draft | None" = None
 
 
@@ -53,10 +56,18 @@ class _Writer:
         return self._drafts[-1]
 
     def _size(self, family: str) -> tuple[int, str, dict[str, object]]:
-        """A shift, and the family and values that state it."""
+        """Return a shift, with the family and the values that state it."""
         if family == "ratio":
             shift = self._pick(sorted(RATIOS))
-            return shift, "ratio", {"ratio": RATIOS[shift]}
+            return (
+                shift,
+                "ratio",
+                {
+                    "ratio": self._pick(ways)
+                    if (ways := self._settings.wordings.ratios.get(str(shift)))
+                    else RATIOS[shift]
+                },
+            )
         if family == "handbook":
             code = self._pick(sorted(self._settings.procedures))
             return self._settings.procedures[code], "procedure", {"code": code}
@@ -114,7 +125,26 @@ class _Writer:
 
     def _sentence(self, family: str, values: dict[str, object]) -> str:
         template: str = self._pick(getattr(self._settings.wordings, family))
-        return PLACEHOLDER.sub(lambda match: str(values[match[1]]), template)
+        template = CHOICE.sub(lambda match: self._pick(match[1].split("|")), template)
+        return PLACEHOLDER.sub(lambda match: self._written(values[match[1]]), template)
+
+    def _written(self, value: object) -> str:
+        share = self._settings.wordings.spelled_share
+        if isinstance(value, int) and share and value < len(NUMBERS_IN_WORDS) and self._uniform() < share:
+            return NUMBERS_IN_WORDS[value]
+        return str(value)
+
+    def _bearing_on(self, run: int) -> set[_Draft]:
+        named = set()
+        for draft in self._drafts:
+            job = draft.about if draft.family == "postpone" and draft.about else draft
+            delay = draft.values["count"] if job is not draft else 0
+            if "site" in job.values and job.values["first"] + delay <= run <= job.values["last"] + delay:
+                named.add(job)
+        amendments = {draft for draft in self._drafts if draft.about in named and "site" not in draft.values}
+        orders = {draft for draft in self._drafts if draft.family == "instruction" and draft.issued == run}
+        late = {draft for draft in self._drafts if draft.issued == run and draft.values.get("last", run) < run}
+        return named | amendments | orders | late | {draft.about for draft in named if draft.about}
 
     def write(self) -> Story:
         share, run = self._settings.event_share, 0
@@ -138,9 +168,12 @@ class _Writer:
             self.story.notices.append(
                 Notice(id=name, issued_before_run=draft.issued, text=self._sentence(draft.family, values))
             )
+        for run in range(self._runs):
+            bearing = self._bearing_on(run)
+            self.story.bearing.append([name for draft, name in ids.items() if draft in bearing and draft.issued <= run])
         return self.story
 
 
 def write_story(settings: NoticeSettings, runs: int, uniform: Callable[[], float]) -> Story:
-    """Before each run, the notices issued so far state its shift exactly."""
+    """Return an episode's story. Before each run, the notices issued so far state its shift exactly."""
     return _Writer(settings, runs, uniform).write()

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from ranpilot.records import Record
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+CHOICE = re.compile(r"\{([^{}]*\|[^{}]*)\}")
+"""A list of alternatives in a template, such as `{a|b}`."""
 Templates = Annotated[list[Annotated[str, Field(min_length=1, max_length=500)]], Field(min_length=1, max_length=200)]
 Word = Annotated[str, Field(min_length=1, max_length=100)]
 PLACEHOLDERS = {
@@ -43,7 +45,11 @@ class Wordings(Record):
     run: Templates
     span: Templates
     after: Templates
-    """For the runs that directly follow an earlier notice's."""
+    """A time that is given as the runs that directly follow an earlier notice's."""
+    ratios: dict[str, Templates] = Field(default_factory=dict)
+    """Other ways to say each power ratio, by its whole decibels."""
+    spelled_share: float = Field(default=0.0, ge=0, le=1)
+    """The share of the numbers that are written as words."""
 
     @model_validator(mode="after")
     def _each_says_all_that_it_must(self) -> Self:
@@ -52,6 +58,8 @@ class Wordings(Record):
                 if set(PLACEHOLDER.findall(text)) != set(names.split()):
                     wanted = ", ".join(f"{{{name}}}" for name in names.split()) or "none"
                     raise ValueError(f"{family}: {text[:60]!r} must have exactly these placeholders: {wanted}")
+        for shift in self.ratios.keys() - set(map(str, RATIOS)):
+            raise ValueError(f"ratios: {shift} is none of {', '.join(map(str, RATIOS))}")
         return self
 
 
@@ -64,9 +72,11 @@ class NoticeSettings(Record):
     """The link is on the first of each of these three."""
     procedures: dict[Word, Annotated[int, Field(ge=-20, le=20)]] = Field(min_length=1, max_length=50)
     """The handbook: each procedure's shift in decibels."""
+    ask_for_shift: bool = False
+    """Whether the model must also state the shift that it expects."""
     wordings: Wordings
     training_wordings: Wordings
-    """For a supervisor's training seeds, so that it cannot learn the schedule's sentences by heart."""
+    """The wordings on a supervisor's training seeds, so that it cannot learn the scored sentences by heart."""
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
@@ -76,6 +86,7 @@ class NoticeSettings(Record):
         return self
 
     def handbook(self) -> str:
+        """Return the text that is needed to read the notices."""
         return "\n".join(
             [
                 f"Your link is on site {self.sites[0]}, sector {self.sectors[0]}, band {self.bands[0]}. "

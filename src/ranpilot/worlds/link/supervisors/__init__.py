@@ -8,11 +8,11 @@ from ranpilot.campaign.supervisors import check_supervisor
 from ranpilot.errors import InputError, VerificationError, suggest
 from ranpilot.records import explain
 from ranpilot.worlds.link.brief import Brief
-from ranpilot.worlds.link.contract import IDEAL_READER, LinkContract
+from ranpilot.worlds.link.contract import IDEAL_READER, LITERAL_READER, LinkContract
 from ranpilot.worlds.link.supervisors.adaptive import OuterLoop
 from ranpilot.worlds.link.supervisors.base import Recipe
 from ranpilot.worlds.link.supervisors.learned import Learned
-from ranpilot.worlds.link.supervisors.readers import IdealReader, Keywords
+from ranpilot.worlds.link.supervisors.readers import IdealReader, Keywords, LiteralReader, Regex
 from ranpilot.worlds.link.supervisors.simple import BestConstant, Static, ThresholdRule
 
 SUPERVISORS: dict[str, type[Recipe]] = {
@@ -22,7 +22,9 @@ SUPERVISORS: dict[str, type[Recipe]] = {
     "outer_loop": OuterLoop,
     "lightgbm": Learned,
     "keywords": Keywords,
+    "regex": Regex,
     IDEAL_READER: IdealReader,
+    LITERAL_READER: LiteralReader,
 }
 
 

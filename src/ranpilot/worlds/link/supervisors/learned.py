@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,17 @@ from pydantic import Field
 from ranpilot.campaign.adapter import NewSupervisor
 from ranpilot.campaign.contract import SeedRange
 from ranpilot.link.outcomes import Action
-from ranpilot.worlds.link.contract import LinkContract
+from ranpilot.worlds.link.contract import OUTAGE_BLER, LinkContract
 from ranpilot.worlds.link.landscape import Landscape, TableSource
 from ranpilot.worlds.link.observation import Observation
 from ranpilot.worlds.link.references import shadow_price
 from ranpilot.worlds.link.slots import Slot, plan_slots
 from ranpilot.worlds.link.supervisors.base import Recipe
+from ranpilot.worlds.link.world import MAX_SHIFT_DB, ActionWithReading
 
 Reader = Callable[[Observation], float]
 GAIN_NODES = np.array([NormalDist().inv_cdf((node + 0.5) / 9) for node in range(9)])
+TAIL_LEVELS, OUTAGE_SOFTNESS = (np.arange(40) + 0.5) / 40, 0.1
 
 
 def decibels(linear: Any) -> Any:
@@ -35,6 +37,8 @@ class Learned(Recipe):
     less `margin`, on those seeds.
     """
 
+    reads: ClassVar[bool] = False
+    """Whether it predicts each run's shift."""
     training_seeds: SeedRange
     margin: float = Field(default=0.02, ge=0, lt=1)
     tracking: float = Field(default=0.17, ge=0, le=2)
@@ -43,7 +47,7 @@ class Learned(Recipe):
     def check(self, contract: LinkContract) -> None:
         objective, constraint, seeds = contract.objective, contract.objective.constraint, self.training_seeds
         limits_bler = str(constraint) in ("mean predicted_bler", "mean estimated_bler") and constraint.operator == "<="
-        if (str(objective), objective.sign) != ("mean power_budget", 1) or not limits_bler:
+        if str(objective) not in ("mean power_budget", "mean charged_power") or objective.sign < 0 or not limits_bler:
             raise ValueError("training_seeds: this supervisor only minimises mean power under a limit on mean BLER")
         if seeds.first + seeds.count > 2**32 or seeds.count * contract.schedule.decisions < 16:
             raise ValueError("training_seeds: needs at least 16 runs in all, and seeds under 2**32")
@@ -67,18 +71,21 @@ class Learned(Recipe):
         contexts = [(slot.public.noise_variance, slot.public.speed_kmh) for slots in episodes for slot in slots]
         bler = landscape.metric(contract.objective.constraint.metric).reshape(len(contexts), -1)
         read, shifts_db = self.reader(contract, episodes)
-        model = _Forecaster(landscape.actions, contexts, gain_db, bler, shifts_db)
+        model = _Forecaster(landscape.actions, contexts, gain_db, bler, shifts_db, contract.outage_charge)
 
-        loads = []
+        forecasts = []
         for slots, gains_db, shifts in zip(episodes, gain_db.tolist(), shifts_db.tolist(), strict=True):
             episode = _Episode(model, self.tracking, read)
-            loads += [
-                episode.load(slot.public.noise_variance, slot.public.speed_kmh, last, shift)
+            forecasts += [
+                episode.forecast(slot.public.noise_variance, slot.public.speed_kmh, last, shift)
                 for slot, last, shift in zip(slots, [None, *gains_db[:-1]], shifts, strict=True)
             ]
         aim = contract.objective.constraint.threshold - self.margin
-        price = shadow_price(np.broadcast_to(model.budgets, bler.shape), np.array(loads), bler - aim)
-        return lambda: _Episode(model, self.tracking, read, 1e9 if price is None else price)
+        costs, loads = np.array(forecasts).swapaxes(0, 1)
+        price = shadow_price(costs, loads, bler - aim)
+        return lambda: _Episode(
+            model, self.tracking, read, 1e9 if price is None else price, self.reads and contract.asks_for_shift
+        )
 
 
 class _Forecaster:
@@ -91,6 +98,7 @@ class _Forecaster:
         gain_db: NDArray[np.float64],
         bler: NDArray[np.float64],
         shifts_db: NDArray[np.float64],
+        outage_charge: float | None,
     ) -> None:
         import lightgbm
 
@@ -114,6 +122,11 @@ class _Forecaster:
         before, after = gain_db[:, :-1] - self._mean_db, gain_db[:, 1:] - self._mean_db
         self._carry = (before * after).sum() / max((before * before).sum(), 1e-12)
         self._surprise_db = (after - self._carry * before).std() if before.size else self._spread_db
+        self._outage_charge, self._first_db = outage_charge, self._spread_db * GAIN_NODES
+        self._later_db = self._surprise_db * GAIN_NODES
+        if outage_charge:  # Outages lie in the tail, which unannounced shifts make far from normal.
+            self._first_db = np.quantile(gain_db - self._mean_db, TAIL_LEVELS)
+            self._later_db = np.quantile(after - self._carry * before, TAIL_LEVELS) if before.size else self._first_db
 
     def _rows(self, noise_variance: float, speed_kmh: float, gains_db: NDArray[np.float64]) -> NDArray[np.float64]:
         snr_db = (gains_db[:, None] + decibels(self.budgets / noise_variance)).ravel()
@@ -122,14 +135,19 @@ class _Forecaster:
     def expected_gain_db(self, last_gain_db: float) -> float:
         return float(self._mean_db + self._carry * (last_gain_db - self._mean_db))
 
-    def bler(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> NDArray[np.float64]:
-        """Return the predicted BLER of each action."""
-        if last_gain_db is None:
-            gains_db = self._mean_db + self._spread_db * GAIN_NODES
-        else:
-            gains_db = self.expected_gain_db(last_gain_db) + self._surprise_db * GAIN_NODES
-        forecast = self._model.predict(self._rows(noise_variance, speed_kmh, gains_db), num_threads=1)
-        return np.asarray(np.reshape(np.asarray(forecast), (len(gains_db), -1)).mean(axis=0))
+    def forecast(self, noise_variance: float, speed_kmh: float, last_gain_db: float | None) -> tuple[Any, Any]:
+        """Return each action's expected power, with any charge for an outage, and its expected BLER."""
+        gains_db = (
+            self._mean_db + self._first_db
+            if last_gain_db is None
+            else self.expected_gain_db(last_gain_db) + self._later_db
+        )
+        predicted = self._model.predict(self._rows(noise_variance, speed_kmh, gains_db), num_threads=1)
+        bler, power = np.reshape(np.asarray(predicted), (len(gains_db), -1)), self.budgets
+        if self._outage_charge:
+            outage = (0.5 + 0.5 * np.tanh((bler - OUTAGE_BLER) / OUTAGE_SOFTNESS)).mean(axis=0)
+            power = power + outage * (self._outage_charge - power)
+        return power, bler.mean(axis=0)
 
 
 @dataclass
@@ -140,25 +158,31 @@ class _Episode:
     tracking: float
     read: Reader
     price: float = 0.0
+    states_shift: bool = False
     drift_db: float = 0.0
     expected_db: float | None = None
     last_shift_db: float = 0.0
 
-    def load(
+    def forecast(
         self, noise_variance: float, speed_kmh: float, last_gain_db: float | None, shift_db: float
-    ) -> NDArray[np.float64]:
-        """Return each action's predicted BLER, scaled up if the episode's gains have been below their forecasts, and
-        down if above.
+    ) -> tuple[Any, Any]:
+        """Return each action's expected power and BLER.
+
+        The BLER is scaled up while gains stay below their forecasts.
         """
         if last_gain_db is not None:
             last_gain_db -= self.last_shift_db
             self.drift_db += 0.0 if self.expected_db is None else last_gain_db - self.expected_db
             self.expected_db = self.model.expected_gain_db(last_gain_db)
         self.last_shift_db, noise_variance = shift_db, noise_variance / 10 ** (shift_db / 10)
-        return math.exp(-self.tracking * self.drift_db) * self.model.bler(noise_variance, speed_kmh, last_gain_db)
+        power, bler = self.model.forecast(noise_variance, speed_kmh, last_gain_db)
+        return power, math.exp(-self.tracking * self.drift_db) * bler
 
     def decide(self, observation: Observation) -> Action:
-        coming, csi = observation.next_run, observation.observed_csi
-        last_gain_db = decibels(csi.mean_gain) if csi else None
-        load = self.load(coming.noise_variance, coming.speed_kmh, last_gain_db, self.read(observation))
-        return self.model.actions[int((self.model.budgets + self.price * load).argmin())]
+        coming, csi, shift_db = observation.next_run, observation.observed_csi, self.read(observation)
+        power, load = self.forecast(
+            coming.noise_variance, coming.speed_kmh, decibels(csi.mean_gain) if csi else None, shift_db
+        )
+        action = self.model.actions[int((power + self.price * load).argmin())]
+        stated = round(min(max(shift_db, -MAX_SHIFT_DB), MAX_SHIFT_DB))
+        return ActionWithReading(**dict(action), expected_shift_db=stated) if self.states_shift else action
