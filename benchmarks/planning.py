@@ -19,7 +19,7 @@ from ranpilot.city.drive import route_kpis
 from ranpilot.city.network import CityNetwork
 from ranpilot.drivetest.change_rows import read_change_rows
 
-SEEDS = range(200, 220)
+SEEDS = range(300, 320)
 PLANTED_CUT_DB, HARMFUL_PCT = 9, 2
 
 

@@ -36,7 +36,10 @@ class PlanObjective:
     def of_subscribers(self, log_rate: Any, has_service: Any, place: Any = slice(None)) -> Any:
         """Return the worth of each place's subscribers."""
         lost = np.maximum(self.start.has_service[: len(self.ensemble), place] - has_service, 0)
-        return self.ensemble.weight[:, place] * (log_rate - LOST_SERVICE_WEIGHT * lost)
+        return (
+            self.ensemble.weight[:, place] * log_rate
+            - LOST_SERVICE_WEIGHT * self.ensemble.service_weight[:, place] * lost
+        )
 
     def of_route(self, rsrp_dbm: Any, sinr_db: Any, rate: Any, sample: Any = slice(None)) -> Any:
         """Return the worth of each of the drive's samples."""

@@ -29,6 +29,14 @@ CAUTION, CAUTION_WITHOUT_COUNTERS = 0.15, 0.7
 MAX_MOBILE_CELLS, ODD_OFFSET_DB = 8, 3.0
 
 
+def _is_worth_making(plan: Plan) -> bool:
+    """Return whether a plan helps, or is likely to: its worst case loses less than half of what it is
+    expected to gain.
+    """
+    gain, (low, _) = plan.subscribers_gain_pct or 0, plan.subscribers_interval_pct or (0, 0)
+    return plan.verdict == "helps" or (plan.verdict == "unclear" and gain > 0 and low > -gain / 2)
+
+
 class Planner:
     """The route must pass `support.obstacle`."""
 
@@ -138,7 +146,7 @@ class Planner:
                 break
             search.rejected |= {(move.cell, move.parameter) for move in chosen if move not in moves}
         plan, picture = predictor.together(moves, services)
-        if plan.verdict != "helps" and moves != reverts:
+        if not _is_worth_making(plan) and moves != reverts:
             moves, (plan, picture) = reverts, predictor.together(reverts)
         plan = plan.replace(review=past.changes, review_summary=past.summary)
         if moves:

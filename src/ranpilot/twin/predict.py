@@ -88,7 +88,7 @@ class Predictor:
             (weight * (after.log_rate[some] - before.log_rate[some])).sum(axis=1),
             route[1] - route[0],
             streets[1] - streets[0],
-            (weight * (before.has_service[some] - after.has_service[some])).sum(axis=1),
+            (self.ensemble.service_weight[some] * (before.has_service[some] - after.has_service[some])).sum(axis=1),
         )
 
     def with_and_without(self, moves: Sequence[Move]) -> tuple[PredictedService, list[PredictedService]]:

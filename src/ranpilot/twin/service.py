@@ -92,6 +92,13 @@ class Ensemble:
         """Each place's share of the subscribers, as [draw, place]."""
         return self.subscribers.users / self.subscribers.users.sum(axis=1, keepdims=True)
 
+    @cached_property
+    def service_weight(self) -> Any:
+        """Each place's weight in a loss of service. Half is by area, so that a quiet area is not given up."""
+        places = self.levels.places
+        is_area = (np.arange(len(places)) >= places.surveyed) & (np.arange(len(places)) < len(places) - places.extra)
+        return (self.weight + (is_area / is_area.sum()).astype(np.float32)) / 2
+
     def log_rate(self, efficiency: Any, has_service: Any) -> Any:
         """Return the logarithm of a subscriber's rate with a cell to itself."""
         return np.log(efficiency * has_service + LEAST_EFFICIENCY)
