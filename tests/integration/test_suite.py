@@ -17,7 +17,7 @@ def follows_advice(exchange):
     seen = exchange.body["messages"][0]["content"]
     told = [json.loads(line) for line in seen.splitlines() if line.startswith('{"')]
     action = told[0]["advice"]["proposal"] if told else {"policy": "wiener_water_filling", "power_budget": 0.1}
-    exchange.answer(json.dumps(action))
+    exchange.answer(json.dumps({"expected_shift_db": 0} | action))
 
 
 def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_server, model_server, tmp_path):
@@ -40,7 +40,7 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     assert follower["against_blind"]["mean"] < 0 == seeded["against_blind"]["mean"]
     assert (seeded["beats_blind"], len(board["pairs"])) == (False, 1)
     assert board["pair_confidence"] == pytest.approx(1 - 0.05 / 3)
-    assert "blind" in result.stdout
+    assert "observation hidden" in result.stdout
 
     asked = len(model_server.requests)
     ranpilot(*command, status=1, env=env)
@@ -48,12 +48,12 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
 
     ranpilot("campaign", "export", out, "--out", tmp_path / "paper")
     runs = pd.read_parquet(tmp_path / "paper/runs.parquet")
-    assert (len(runs), runs["campaign"].nunique()) == (6 * 4 * 16, 6)
+    assert (len(runs), runs["campaign"].nunique()) == (8 * 6 * 16, 8)
     assert list(pd.read_csv(tmp_path / "paper/runs.csv")) == list(runs)
-    assert r"ideal\_reader" in (tmp_path / "paper/follower-repeat-1-ranking.tex").read_text()
+    assert r"ideal\_" in (tmp_path / "paper/follower-repeat-1-ranking.tex").read_text()
     assert (tmp_path / "paper/follower-repeat-1-frontier.pdf").read_bytes().startswith(b"%PDF")
     example = json.loads((tmp_path / "paper/finetune.jsonl").read_text().splitlines()[0])
-    reference = runs[runs["arm"] == "ideal_reader"].iloc[0]
+    reference = runs[runs["arm"] == "literal_reader"].iloc[0]
     call = json.loads(example["messages"][-1]["tool_calls"][0]["function"]["arguments"])
     assert call["power_budget"] == reference["power_budget"]
     assert ranpilot_json("campaign", "replay", out / "follower/repeat-1", "--out", tmp_path / "re", env=env)["passed"]

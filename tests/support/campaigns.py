@@ -42,7 +42,7 @@ def small_contract(base="tutorial", **changes):
 
 def small_notices(**changes):
     comparators = contract_data("notices")["comparators"]
-    for comparator in comparators:
+    for comparator in filter(lambda item: "params" in item, comparators):
         comparator["params"]["training_seeds"]["count"] = 6
     schedule = {"episode_seeds": {"first": 96001, "count": 4}, "decisions": 4}
     return small_contract("notices", schedule=schedule, comparators=comparators, **changes)

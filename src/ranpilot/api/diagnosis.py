@@ -149,6 +149,7 @@ def diagnose(
     before: PathLike | None = None,
     profile: Profile = "field",
     max_changes: int | None = None,
+    lock: Sequence[str] = (),
     without: str | Sequence[str] = (),
     crowd: Sequence[float] | None = None,
     samples: bool = False,
@@ -169,6 +170,7 @@ def diagnose(
         before: Earlier drives on the same roads. If their cell table differs, each change gets `keep` or `revert`.
         profile: `field`, or `telelogs` for that benchmark's definitions of its causes.
         max_changes: The greatest number of changes in the plan. By default it is 8.
+        lock: The cells or sites that the plan must not change.
         without: The sites or cells that will be off. The plan covers for them.
         crowd: An event's longitude, latitude, radius in metres, and number of connected users.
         samples: Whether to write samples.csv too.
@@ -194,6 +196,7 @@ def diagnose(
         profile=profile,
         threshold_mbps=threshold,
         max_changes=max_changes,
+        locked=[lock] if isinstance(lock, str) else list(lock),
         street_map=street_map,
     )
     named: dict[TableKind, PathLike | None] = {"cells": cells, "signaling": signaling, "traffic": traffic, "mr": mr}

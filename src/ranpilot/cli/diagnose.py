@@ -41,6 +41,7 @@ def diagnose(
         Literal["field", "telelogs"], Option(help="telelogs uses that benchmark's definitions of its causes.")
     ] = "field",
     max_changes: Annotated[int | None, Option(help="The most that the plan may have.", show_default="8")] = None,
+    lock: Annotated[list[str] | None, Option(metavar="CELL", help="A cell or site to leave alone; repeatable.")] = None,
     without: Without = None,
     crowd: Crowd = None,
     samples: Annotated[bool, Option("--samples", help="Also write the cleaned samples as samples.csv.")] = False,
@@ -73,6 +74,7 @@ def diagnose(
         before=before,
         profile=profile,
         max_changes=max_changes,
+        lock=lock or (),
         without=without or (),
         crowd=numbers(crowd, "--crowd", CROWD) if crowd else None,
         samples=samples,

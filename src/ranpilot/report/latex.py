@@ -14,7 +14,7 @@ _SPELLED = {
     ">": "textgreater",
     "|": "textbar",
 }
-NAME_WIDTH = r"0.25\linewidth"
+NAME_WIDTH = r"0.18\linewidth"
 
 
 def _escaped(text: str) -> str:
@@ -29,7 +29,7 @@ def _escaped(text: str) -> str:
 def _name(text: str) -> str:
     """Return a name that may break across lines, however long it is."""
     words = (
-        r"\allowbreak{}".join(map(_escaped, re.findall(r"[^-_/:.]{1,10}[-_/:.]*|[-_/:.]+", word)))
+        r"\allowbreak{}".join(map(_escaped, re.findall(r"[^-_/:.]{1,9}[-_/:.]*|[-_/:.]+", word)))
         for word in text.split()
     )
     return rf"\raggedright {' '.join(words)}"
@@ -42,6 +42,14 @@ def _stacked(lines: Sequence[str]) -> str:
 
 def latex_table(table: Table, key: Sequence[str]) -> bytes:
     """Return a ranking, whose second column holds names, with its key under it. An interval goes under its estimate."""
+    # The intervals of gap closed can be very wide, so they are left to the CSV files.
+    rows = [
+        [
+            cell.partition(" [")[0] if title == "gap closed" else cell
+            for title, cell in zip(table.header, row, strict=True)
+        ]
+        for row in table.rows
+    ]
     header = [_stacked(title.split(" ", 1)) for title in table.header]
     rows = [
         [
@@ -49,7 +57,7 @@ def latex_table(table: Table, key: Sequence[str]) -> bytes:
             _name(name),
             *(_stacked(re.split(r" (?=\[)", cell)) for cell in cells),
         ]
-        for rank, name, *cells in table.rows
+        for rank, name, *cells in rows
     ]
     lines = [
         r"\noindent\begin{minipage}{\linewidth}\scriptsize\setlength{\tabcolsep}{3pt}",

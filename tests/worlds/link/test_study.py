@@ -98,9 +98,7 @@ def test_the_study_tells_supervisors_apart_and_verifies(study):
     pair = next(item for item in summary.comparisons if (item.arm, item.against) == ("agent", "lightgbm"))
     assert pair.distinguishable
     assert pair.power_difference.low > 0
-    assert "cannot be told apart on 10 episodes: agent and a model that always fails" in " ".join(
-        present(summary).cautions()
-    )
+    assert (arms["agent"].rank, "that of the fallback" in present(summary).alerts()[0]) == (None, True)
     assert verify(Location.of(folder)).summary == summary
     assert (folder / "report.html").read_text().count("data:image/png") == 2
 

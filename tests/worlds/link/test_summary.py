@@ -15,11 +15,11 @@ def ranks(summary):
     return {arm.name: arm.rank for arm in summary.arms}
 
 
-def test_a_model_that_always_fails_shares_its_rank_and_the_report_says_so(tmp_path):
+def test_a_model_that_always_fails_has_no_rank_and_the_report_says_so(tmp_path):
     arms = [static("same", "fixed", 1.4), static("weak", "fixed", 0.4)]
     contract = small_contract(objective=LENIENT, comparators=arms)
     summary = play(contract, tmp_path, ModelSettings(model="always-fail"), report=True)
-    assert ranks(summary) == {"agent": 1, "same": 1, "weak": None}
+    assert ranks(summary) == {"agent": None, "same": 1, "weak": None}
     assert (summary.arms[0].fallback_rate, summary.arms[0].failure_classes) == (1.0, {"no_call": 4})
     assert "always fails would tie" in present(summary).cautions()[0]
     assert "always fails would tie" in (tmp_path / "report.html").read_text()

@@ -19,8 +19,11 @@ def _named(table: Document, name: str) -> list[Document]:
     """Return the file that a name stands for, or the files of a folder that has one for each electrical tilt."""
     beside = posixpath.dirname(table.member or table.location.url)
     inside = members(table.location) if table.member else None
-    for folder in FOLDERS:
-        path = posixpath.join(beside, folder, name.replace("\\", "/"))
+    parts = name.replace("\\", "/").split("/")
+    # A path that leads out of the table's folder is from another machine, so only its last part is used.
+    name = parts[-1].strip(".") if not parts[0] or ":" in parts[0] or ".." in parts else "/".join(parts)
+    for folder in FOLDERS if name else ():
+        path = posixpath.join(beside, folder, name)
         files = [path] if path.casefold().endswith(MSI_SUFFIXES) else [f"{path}.msi", f"{path}.MSI", f"{path}.pln"]
         if inside is not None:
             found = [item for key, item in inside.items() if key in files or posixpath.dirname(key) == path]
