@@ -217,7 +217,7 @@ def test_marks_do_not_overlap_and_a_narrow_window_keeps_the_maps_shape(report, t
 
 
 def test_a_video_drive_opens_coloured_by_its_signal_and_every_colour_has_a_key(report, tmp_path):
-    log = road(600, throughput_mbps=np.where(np.arange(600) % 10 == 0, 60, 0), cqi=9, bler_pct=4)
+    log = road(600, throughput_mbps=np.where(np.arange(600) % 10 == 0, 60, 0), technology="LTE", cqi=9, bler_pct=4)
     assert found_in(tmp_path / "in", spoiled(log, 50, 52, rsrp_dbm=np.nan), out=tmp_path).traffic == "bursty"
     report.open(tmp_path, "#drive/1")
     page = report.page
