@@ -26,7 +26,7 @@ SEARCH_DRAWS, EVALUATION_DRAWS = 12, 16
 
 
 class Twin:
-    """The route must pass `support.obstacle`."""
+    """A model of the network that is fitted to a route. First check with `support.obstacle` that it can be."""
 
     def __init__(self, route: Route, crowds: Sequence[Crowd] = ()) -> None:
         self.route, self.antennas = route, Antennas(route.cells)

@@ -30,15 +30,13 @@ MAX_MOBILE_CELLS, ODD_OFFSET_DB = 8, 3.0
 
 
 def _is_worth_making(plan: Plan) -> bool:
-    """Return whether a plan helps, or is likely to: its worst case loses less than half of what it is
-    expected to gain.
-    """
+    """Return whether a plan helps, or is at least expected to gain twice what its worst case would lose."""
     gain, (low, _) = plan.subscribers_gain_pct or 0, plan.subscribers_interval_pct or (0, 0)
     return plan.verdict == "helps" or (plan.verdict == "unclear" and gain > 0 and low > -gain / 2)
 
 
 class Planner:
-    """The route must pass `support.obstacle`."""
+    """Plans and predicts changes on a route. First check with `support.obstacle` that the route can be modelled."""
 
     def __init__(self, route: Route, limits: Limits, problems: Sequence[ListedProblem]) -> None:
         self._limits, self._problems, self.equipment = limits, problems, Equipment(route, limits)
@@ -101,10 +99,11 @@ class Planner:
         predictor, twin = self._predictor, self.twin
         while True:
             after, without = predictor.with_and_without(moves)
-            margins = []
+            draws, margins = len((without or [after])[0].cell), []
+            some = replace(objective, ensemble=objective.ensemble.first(draws))
+            value = some(after.first(draws))
             for move, other in zip(moves, without, strict=True):
-                some = replace(objective, ensemble=objective.ensemble.first(len(other.cell)))
-                gains, gain = predictor.gains(other, after), (some(after.first(len(other.cell))) - some(other)).mean()
+                gains, gain = predictor.gains(other, after), (value - some(other)).mean()
                 lost = gains.no_service.mean()
                 likely = gains.subscribers.mean() - self._caution * gains.subscribers.std()
                 is_harmful = lost > MAX_LOST_SERVICE * twin.cell_share or likely < -0.5 * unit * price(move)
@@ -117,19 +116,14 @@ class Planner:
         """Return the moves that also help once the audit's findings have been put right."""
         repaired, ensemble = replace(self._start, azimuth_deg=self.twin.antennas.listed.azimuth_deg), objective.ensemble
         after = ensemble.serve(applied(repaired, moves))
-        without = (
-            ensemble.serve(applied(repaired, [other for other in moves if other != move]), after) for move in moves
-        )
-        return [
-            move for move, other in zip(moves, without, strict=True) if (objective(after) - objective(other)).mean() > 0
-        ]
+        value, without = objective(after).mean(), ensemble.serve_without_each(repaired, moves, after)
+        return [move for move, other in zip(moves, without, strict=True) if value > objective(other).mean()]
 
     def plan(self, handing_over_badly: Collection[str], *, is_healthy: bool) -> Prediction:
         """Return the plan. Only cells that the drives heard may change, and none on a site that the audit suspects."""
         twin, predictor, count = self.twin, self._predictor, self._limits.max_changes
-        free = [
-            cell for cell in twin.heard if twin.antennas.is_placed[cell] and cell not in twin.audit.suspect | self._off
-        ]
+        barred = twin.audit.suspect | self._off
+        free = [cell for cell in twin.heard if twin.antennas.is_placed[cell] and cell not in barred]
         judge = self._objective(predictor.ensemble, predictor.start)
         past = review(twin, self.equipment, predictor, judge)
         reverts, unit = list(filter(self.equipment.is_allowed, past.reverts))[:count], twin.cell_share

@@ -22,7 +22,7 @@ DRAWS_FOR_ONE_CHANGE, MANY_CHANGES = 8, 40
 EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.1
 """The errors of each change that no draw varies: a share of its effect, and a share of an average cell's throughput."""
 LEAST_ERROR_OF_SUBSCRIBERS, LEAST_ERROR_WITHOUT_COUNTERS = 0.25, 0.45
-"""These replace the second for subscribers, since no drive shows where they are."""
+"""The least error of a change's gain for subscribers. It is larger, since no drive shows where they are."""
 UNDERSTATED, OVERSTATED = 0.3, 0.08
 """The errors of the whole effect, as shares of it. Averaging over unknown paths tends to understate an effect.
 
@@ -68,8 +68,15 @@ class Predictor:
 
     def __init__(self, twin: Twin, start: Settings, equipment: Equipment, problems: Sequence[ListedProblem]) -> None:
         self._twin, self._limits, self.ensemble = twin, equipment.limits, twin.for_evaluation
-        self._reach = Reach(self.ensemble.levels.first(DRAWS_FOR_ONE_CHANGE), equipment)
+        self._equipment = equipment
         self.start, self._problems = self.ensemble.serve(start), [item for item in problems if len(item.places)]
+
+    @cached_property
+    def _reach(self) -> Reach:
+        return Reach(self.ensemble.levels.first(DRAWS_FOR_ONE_CHANGE), self._equipment)
+
+    def _gain_within_reach_db(self, samples: Indices) -> float:
+        return self._reach.gain_db(samples)
 
     @cached_property
     def _samples(self) -> list[Indices]:
@@ -93,14 +100,11 @@ class Predictor:
 
     def with_and_without(self, moves: Sequence[Move]) -> tuple[PredictedService, list[PredictedService]]:
         """Return the service after all the moves, and on fewer draws the service without each one."""
-        start, few = (
-            self.start.settings,
-            self.ensemble.first(DRAWS_FOR_ONE_CHANGE // (4 if len(moves) > MANY_CHANGES else 1)),
-        )
-        after = self.ensemble.serve(applied(start, moves), self.start)
+        after = self.ensemble.serve(applied(self.start.settings, moves), self.start)
         if len(moves) == 1:
             return after, [self.start]
-        return after, [few.serve(applied(start, [other for other in moves if other != move]), after) for move in moves]
+        few = self.ensemble.first(DRAWS_FOR_ONE_CHANGE // (4 if len(moves) > MANY_CHANGES else 1))
+        return after, few.serve_without_each(self.start.settings, moves, after)
 
     def _interval(
         self, whole: Floats, parts: Sequence[Floats], least_error: float, most: float = np.inf
@@ -115,13 +119,13 @@ class Predictor:
         )
         return percent(mean - down), percent(min(mean + up, most))
 
-    def _harm(self, move: Move, before: PredictedService, after: PredictedService) -> str:
+    def _harm(self, move: Move, before: PredictedService, after: PredictedService, gains: Gains) -> str:
         some, names = slice(min(len(before.cell), len(after.cell))), self._twin.route.cells.name
         loses = after.log_rate[some] - before.log_rate[some] < np.log(1 - NOTICEABLE)
         route = 100 * (after.route.rate[some] < (1 - NOTICEABLE) * before.route.rate[some]).mean()
         share = 100 * (self.ensemble.weight[some] * loses).sum(axis=1).mean()
         harms = [f"{share:.0f}% of subscribers and {route:.0f}% of the route lose over a tenth"]
-        if (lost := 100 * self.gains(before, after).no_service.mean()) >= 0.1:
+        if (lost := 100 * gains.no_service.mean()) >= 0.1:
             harms.append(f"{lost:.1f}% of subscribers lose service")
         old, new = (100 * item.load[some, :-1].mean(axis=0) for item in (before, after))
         if (new - old)[busier := int((new - old).argmax())] >= 5:
@@ -137,10 +141,11 @@ class Predictor:
         move: Move,
         without: PredictedService,
         after: PredictedService,
+        gains: Gains,
         reasons: dict[str, str],
         fixed: Collection[str],
     ) -> PredictedChange:
-        cells, gains = self._twin.route.cells, self.gains(without, after)
+        cells = self._twin.route.cells
         present = float(getattr(cells, move.parameter)[move.cell])
         return PredictedChange(
             cell=cells.name[move.cell],
@@ -155,7 +160,7 @@ class Predictor:
             moves_with=[cells.name[cell] for cell in move.cells[1:]],
             mends=[name for name in reasons if name in fixed],
             reasons=reasons,
-            harm=self._harm(move, without, after),
+            harm=self._harm(move, without, after, gains),
         )
 
     def loads(self, after: PredictedService) -> list[CellLoad]:
@@ -202,7 +207,7 @@ class Predictor:
                     problem,
                     ProblemEffect.of(self.start.route, after.route, rows),
                     self._limits,
-                    partial(self._reach.gain_db, rows),
+                    partial(self._gain_within_reach_db, rows),
                 )
             )
             if outlooks[-1].status in ("fixed", "improved"):
@@ -229,8 +234,8 @@ class Predictor:
             gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),
             losing_pct=round(100 * (new.rate < (1 - NOTICEABLE) * old.rate).mean(), 1),
             changes=[
-                self._change(move, item, after, found, fixed)
-                for move, item, found in zip(moves, without, helped, strict=True)
+                self._change(move, item, after, part, found, fixed)
+                for move, item, part, found in zip(moves, without, parts, helped, strict=True)
             ],
             problems=outlooks,
             kpis=predicted_kpis(self.start.route, after.route, samples.target_mbps, self._limits),

@@ -1,5 +1,6 @@
 """What subscribers and the drive get under some settings, once loads and interference have settled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from ranpilot.arrays import sums_by
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.antennas import Settings
 from ranpilot.twin.handover import Handovers
+from ranpilot.twin.moves import Move, applied
 from ranpilot.twin.levels import Levels
 from ranpilot.twin.rates import Rates
 from ranpilot.twin.subscribers import DrawnSubscribers
@@ -106,6 +108,12 @@ class Ensemble:
     def share(self, offered: Any) -> Any:
         """Return the part of its link's rate that a user of each cell gets."""
         return self.subscribers.share_correction * self.subscribers.models.share(offered)
+
+    def serve_without_each(
+        self, start: Settings, moves: Sequence[Move], near: PredictedService
+    ) -> list[PredictedService]:
+        """Return, for each move, the service after all the others. `near` is the service after all of them."""
+        return [self.serve(applied(start, [other for other in moves if other != move]), near) for move in moves]
 
     def serve(
         self, settings: Settings, near: PredictedService | None = None, *, best_cell: bool = False
