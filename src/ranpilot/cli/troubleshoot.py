@@ -45,9 +45,10 @@ def run(
     no_llm: Annotated[bool, Option("--no-llm", help="Use the ranker alone.", rich_help_panel=common.MODEL)] = False,
     provider: common.ProviderFlag = "openai_compatible",
     model_url: Annotated[
-        str | None, Option(show_default="http://localhost:8001/v1", rich_help_panel=common.MODEL)
+        str | None,
+        Option("--model-url", "--base-url", show_default="http://localhost:8001/v1", rich_help_panel=common.MODEL),
     ] = None,
-    model_name: Annotated[str, Option(rich_help_panel=common.MODEL)] = "Qwen3.5-35B-A3B",
+    model_name: Annotated[str, Option("--model-name", "--model", rich_help_panel=common.MODEL)] = "Qwen3.5-35B-A3B",
     model_revision: common.ModelRevision = None,
     device: common.ModelDevice = None,
     api_key_env: common.KeyVariable = None,
