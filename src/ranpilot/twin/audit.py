@@ -40,6 +40,10 @@ CLUTTER_WEIGHT = {"crossed_feeders": 0.12, "wrong_azimuth": 0.7, "misplaced_site
 
 A wall readily makes one sector look turned, but seldom makes two look swapped.
 """
+LOW_ANTENNA_M, LOW_ANTENNA_EVIDENCE = 15.0, 11.0
+"""An antenna under this height may stand below the roofs, where a wall can mirror a whole sector. A finding on its
+site needs this much more evidence.
+"""
 RARE_TURN_DEG = 100
 """An antenna is seldom turned further than this, so such a finding needs more evidence."""
 
@@ -86,6 +90,7 @@ class _Site:
         self.listed_deg: Floats = antennas.listed.azimuth_deg[self.cells]
         own = self.cells[self.cells != NO_CELL]
         self.lacks_settings = bool(np.isnan(antennas.cells.tilt_deg[own] + antennas.cells.power_dbm[own]).any())
+        self.is_low = bool((antennas.cells.height_m[own] < LOW_ANTENNA_M).any())
         self._radio, self._gain = radio, self._candidates.gain_dbm(radio, self._aim)
         self._table = float(self._score(self._gain))
 
@@ -182,9 +187,8 @@ def _verdict(site: _Site, hypotheses: list[_Hypothesis], clutter: float) -> _Hyp
 
     def surplus(item: _Hypothesis) -> float:
         is_far = item.kind == "wrong_azimuth" and np.nanmax(abs(item.azimuth_deg - site.listed_deg)) > RARE_TURN_DEG
-        return item.evidence - EVIDENCE[item.kind] * (
-            1 + CLUTTER_WEIGHT[item.kind] * clutter + 0.5 * is_far + site.lacks_settings
-        )
+        factor = 1 + CLUTTER_WEIGHT[item.kind] * clutter + 0.5 * is_far + site.lacks_settings
+        return item.evidence - EVIDENCE[item.kind] * factor - LOW_ANTENNA_EVIDENCE * site.is_low
 
     best = max(hypotheses, key=surplus)
     return best if surplus(best) >= 0 else None

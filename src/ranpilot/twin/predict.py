@@ -19,7 +19,7 @@ from ranpilot.twin.service import OnTheRoute, PredictedService
 
 DRAWS_FOR_ONE_CHANGE, MANY_CHANGES = 8, 40
 """In a list of more changes than this, each one's own part is worked out on a quarter of those draws."""
-EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.1
+EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.2
 """The errors of each change that no draw varies: a share of its effect, and a share of an average cell's throughput."""
 LEAST_ERROR_OF_SUBSCRIBERS, LEAST_ERROR_WITHOUT_COUNTERS = 0.25, 0.45
 """The least error of a change's gain for subscribers. It is larger, since no drive shows where they are."""

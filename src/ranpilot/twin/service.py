@@ -12,8 +12,8 @@ from ranpilot.arrays import sums_by
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.antennas import Settings
 from ranpilot.twin.handover import Handovers
-from ranpilot.twin.moves import Move, applied
 from ranpilot.twin.levels import Levels
+from ranpilot.twin.moves import Move, applied
 from ranpilot.twin.rates import Rates
 from ranpilot.twin.subscribers import DrawnSubscribers
 
