@@ -25,6 +25,14 @@ def test_reflections_in_narrow_streets_send_nobody_up_a_tower(tmp_path, seed):
     assert ranpilot.diagnose(write(network_of("munich-streets", seed=seed), tmp_path), max_changes=0).plan.audit == []
 
 
+def test_a_wall_that_mirrors_a_low_antenna_is_not_taken_for_crossed_feeders(tmp_path):
+    faults = ["crossed_feeders", "wrong_azimuth"]
+    truth = ranpilot.drive_city("san-francisco-streets", seed=412, faults=faults, out=tmp_path)
+    (crossed,) = (sorted(fault.cells) for fault in truth.faults if fault.kind == "crossed_feeders")
+    found = ranpilot.diagnose(tmp_path, max_changes=0).plan.audit
+    assert [item.cells for item in found if item.finding == "crossed_feeders"] == [crossed]
+
+
 def test_a_misplaced_site_and_an_unlisted_cell(tmp_path):
     cells = pd.read_csv(write(network_of("munich-sparse", seed=5), tmp_path) / "cells.csv", index_col="name")
     cells.loc[["1002_1", "1002_2", "1002_3"], "latitude"] += 0.005
