@@ -18,6 +18,7 @@ from ranpilot.twin.route import Driven, Route, pool
 from ranpilot.twin.support import obstacle, unlisted_cells
 
 if TYPE_CHECKING:
+    from ranpilot.twin.model import Twin
     from ranpilot.twin.moves import Move
     from ranpilot.twin.planner import Planner
     from ranpilot.twin.predict import BeforeAndAfter
@@ -94,9 +95,9 @@ def _problems_of_today(results: Sequence[Diagnosed], route: Route) -> Iterator[t
                 yield result, problem
 
 
-def planner_of(results: Sequence[Diagnosed], route: Route, settings: DiagnosisSettings) -> "Planner":
-    """Return the planner for a route that passes `obstacle`."""
-    from ranpilot.twin.planner import Planner  # SciPy takes a third of a second to import.
+def planner_of(results: Sequence[Diagnosed], twin: "Twin", settings: DiagnosisSettings) -> "Planner":
+    """Return a planner that aims at these drives' problems."""
+    from ranpilot.twin.planner import Planner
     from ranpilot.twin.problems import ListedProblem
 
     problems = [
@@ -108,9 +109,9 @@ def planner_of(results: Sequence[Diagnosed], route: Route, settings: DiagnosisSe
             problem.rsrp_dbm,
             problem.sinr_db,
         )
-        for result, problem in _problems_of_today(results, route)
+        for result, problem in _problems_of_today(results, twin.route)
     ]
-    return Planner(route, settings, problems)
+    return Planner(twin, settings, problems)
 
 
 def _moves(route: Route, settings: DiagnosisSettings, listed: ChangeRows) -> "list[Move]":
@@ -170,10 +171,10 @@ def conclude(
     moves = _moves(route, settings, listed) if route and is_whatif else []
     plan, picture = cannot_predict(lacking or ""), None
     if route and not lacking:
-        planner, is_healthy = planner_of(read, route, settings), not any(_problems_of_today(read, route))
-        plan, picture = (
-            planner.predict(moves) if is_whatif else planner.plan(handing_over_badly(read), is_healthy=is_healthy)
-        )
+        from ranpilot.twin.model import Twin  # SciPy takes a third of a second to import.
+
+        planner = planner_of(read, Twin(route, settings.crowds), settings)
+        plan, picture = planner.predict(moves) if is_whatif else planner.plan(handing_over_badly(read))
     others = [*(row.describe() for row in listed.rows if row.parameter not in SETTINGS), *listed.unread]
     plan = plan.replace(audit=[*plan.audit, *(unlisted_cells(route) if route else ())], not_predicted=others)
     # An engineer's list is only a question, so its changes are not added to what each problem says to do.

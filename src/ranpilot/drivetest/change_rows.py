@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CHANGES = 500
-SETTINGS = ("tilt_deg", "azimuth_deg", "power_dbm", "a3_offset_db")
+Setting = Literal["tilt_deg", "azimuth_deg", "power_dbm", "a3_offset_db"]
+SETTINGS: tuple[str, ...] = get_args(Setting)
 """The parameters whose effect can be predicted."""
 OTHER_PARAMETERS = (
     *("pci", "neighbor_relation", "pdcch_symbols", "a2_threshold_dbm", "a5_threshold_dbm", "load_balancing"),

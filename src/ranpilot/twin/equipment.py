@@ -72,6 +72,10 @@ class Equipment:
             locked[self.named(name)] = True
         return np.asarray(locked)
 
+    @cached_property
+    def _power_capped(self) -> set[int]:
+        return {cell for name in self.limits.power_capped for cell in self.named(name).tolist()}
+
     def _distances_m(self, cell: int) -> Floats:
         cells = self._cells
         return np.asarray(distance_m(cells.longitude[cell], cells.latitude[cell], cells.longitude, cells.latitude))
@@ -142,7 +146,8 @@ class Equipment:
         if parameter == "a3_offset_db":
             return np.clip([usual if usual >= 1 else 2, 3], limits.min_a3_offset_db, limits.max_a3_offset_db)
         if parameter == "power_dbm":
-            step, low, high = limits.max_power_step_db, -np.inf, self.highest_power(cell)
+            step, high = limits.max_power_step_db, self.highest_power(cell)
+            low = -np.inf if limits.power_range_db is None else high - limits.power_range_db
             values, usual = present + step * np.array([-1.0, 1]), median(self.peers(cell, parameter))
         else:
             deepest = np.fmax(default.PLANNED_TILT_DEG, self._cells.max_electrical_tilt_deg[cell])
@@ -161,12 +166,14 @@ class Equipment:
 
     def choices(self, cell: int, parameter: str) -> list[Move]:
         """Return the moves that the planner may try."""
-        if missing_for(self._cells, cell, parameter):
+        if parameter not in self.limits.parameters or missing_for(self._cells, cell, parameter):
             return []
         values = np.unique(self._planned_values(cell, parameter).round(1))
         moves = [self.move(cell, parameter, value) for value in values]
         return [move for move in moves if abs(move.step) >= 1 and self.is_allowed(move)]
 
     def is_allowed(self, move: Move) -> bool:
-        """Return whether a move leaves the locks alone, and needs no tower visit that the settings forbid."""
+        """Return whether a move respects the locks and the power caps, and needs no tower visit that is forbidden."""
+        if move.parameter == "power_dbm" and move.step > 0 and move.cell in self._power_capped:
+            return False
         return not self.is_locked[move.cells].any() and (self.limits.tower_visits or not move.needs_a_visit)

@@ -1,7 +1,10 @@
 """The settings that limit a plan and state its targets."""
 
+from typing import get_args
+
 from pydantic import Field
 
+from ranpilot.drivetest.change_rows import Setting
 from ranpilot.records import Record
 from ranpilot.twin.records import MAX_CROWDS, Crowd
 
@@ -20,12 +23,18 @@ class Limits(Record):
     max_tilt_step_deg: float = Field(default=4, ge=0, le=45)
     max_power_step_db: float = Field(default=3, ge=0, le=30)
     """A cell that is further than these two steps from its peers may also move back to them."""
+    power_range_db: float | None = Field(default=None, ge=0)
+    """If given, a plan takes no cell further than this under its maximum power."""
     max_turn_deg: float | None = Field(default=None, ge=0, le=180)
     """By default a plan turns an antenna by 30 degrees at most."""
+    parameters: list[Setting] = Field(default_factory=lambda: list(get_args(Setting)))
+    """The settings that a plan may change."""
     tower_visits: bool = True
     """Whether a plan may change an azimuth or a mechanical tilt."""
     locked: list[str] = Field(default_factory=list)
     """Cells or sites that a plan must not change, beside those that the cell table locks."""
+    power_capped: list[str] = Field(default_factory=list)
+    """Cells or sites whose power a plan must not raise."""
     without: list[str] = Field(default_factory=list)
     """Sites or cells that will be off. The plan covers for them."""
     crowds: list[Crowd] = Field(default_factory=list, max_length=MAX_CROWDS)

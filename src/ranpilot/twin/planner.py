@@ -16,7 +16,6 @@ from ranpilot.twin.predict import BeforeAndAfter, Predictor, percent
 from ranpilot.twin.problems import ListedProblem
 from ranpilot.twin.records import Plan
 from ranpilot.twin.review import review
-from ranpilot.twin.route import Route
 from ranpilot.twin.search import Search, price
 from ranpilot.twin.service import Ensemble, PredictedService
 
@@ -36,12 +35,12 @@ def _is_worth_making(plan: Plan) -> bool:
 
 
 class Planner:
-    """Plans and predicts changes on a route. First check with `support.obstacle` that the route can be modelled."""
+    """Plans and predicts changes. Its twin must have been made with the crowds that the limits name."""
 
-    def __init__(self, route: Route, limits: Limits, problems: Sequence[ListedProblem]) -> None:
-        self._limits, self._problems, self.equipment = limits, problems, Equipment(route, limits)
+    def __init__(self, twin: Twin, limits: Limits, problems: Sequence[ListedProblem]) -> None:
+        self._limits, self._problems, self.equipment = limits, problems, Equipment(twin.route, limits)
         self._off = {cell for name in limits.without for cell in self.equipment.named(name).tolist()}
-        self.twin = Twin(route, limits.crowds)
+        self.twin = twin
         self._start = applied(self.twin.today, [Move(cell, "power_dbm", -OFF_DB) for cell in self._off])
         self._caution = CAUTION_WITHOUT_COUNTERS if not self.twin.has_counters else CAUTION
         self._has_a_situation = bool(self._off or limits.crowds)
@@ -119,7 +118,7 @@ class Planner:
         value, without = objective(after).mean(), ensemble.serve_without_each(repaired, moves, after)
         return [move for move, other in zip(moves, without, strict=True) if value > objective(other).mean()]
 
-    def plan(self, handing_over_badly: Collection[str], *, is_healthy: bool) -> Prediction:
+    def plan(self, handing_over_badly: Collection[str]) -> Prediction:
         """Return the plan. Only cells that the drives heard may change, and none on a site that the audit suspects."""
         twin, predictor, count = self.twin, self._predictor, self._limits.max_changes
         barred = twin.audit.suspect | self._off
@@ -127,7 +126,7 @@ class Planner:
         judge = self._objective(predictor.ensemble, predictor.start)
         past = review(twin, self.equipment, predictor, judge)
         reverts, unit = list(filter(self.equipment.is_allowed, past.reverts))[:count], twin.cell_share
-        if is_healthy and not self._has_a_situation:
+        if not self._problems and not self._has_a_situation:
             count, unit = min(count, len(reverts) + HEALTHY_CHANGES), unit * HEALTHY_PRICE
         objective = self._objective(twin.for_search, twin.for_search.serve(self._start))
         search = Search(objective, self.equipment, unit, self._caution)

@@ -230,7 +230,7 @@ class Predictor:
             predicted_gain_pct=percent(gains.route),
             interval_pct=self._interval(gains.route, [part.route for part in parts], LEAST_ERROR, most),
             streets_gain_pct=percent(gains.streets),
-            no_service_change_pct=round(100 * gains.no_service.mean(), 1) + 0.0,
+            no_service_change_pct=round(100 * float(gains.no_service.mean()), 1) + 0.0,
             gaining_pct=round(100 * (new.rate > (1 + NOTICEABLE) * old.rate).mean(), 1),
             losing_pct=round(100 * (new.rate < (1 - NOTICEABLE) * old.rate).mean(), 1),
             changes=[

@@ -1,0 +1,1 @@
+"""What an agent may ask about a network. Tickets and `ranpilot mcp` both use these tools."""
