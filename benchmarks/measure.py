@@ -52,7 +52,7 @@ def released() -> Path:
     )
     shutil.unpack_archive(folder / "source.tar", folder / "source")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target"]
-    subprocess.run([*install, folder / "site", folder / "source", *RELEASE_NEEDS], check=True)
+    subprocess.run([*install, folder / "site", folder / "source", *RELEASE_NEEDS], check=True, capture_output=True)
     return folder / "site"
 
 

@@ -6,7 +6,7 @@ if __name__ == "__main__":
 
     main("campaign", "run")
 
-from typing import Any
+from typing import Any, cast
 
 from prefect import flow, runtime
 from pydantic import SecretStr
@@ -57,7 +57,7 @@ def campaign(
     """A model or an agent plays a world under a contract, against paired comparators.
 
     Args:
-        contract: tutorial, study, notices, the path of a contract's YAML file, or what such a file holds.
+        contract: A built-in contract's name, the path of a YAML file, or what such a file holds.
         out: The evidence folder; by default a new one. An unfinished campaign in it is continued.
         model: The model or the agent under test; by default the scripted stand-in.
         model_block: The name of a Model Endpoint block, used when `model` is empty.
@@ -91,6 +91,11 @@ def conduct(setup: Setup, compute: Compute, workspace: Workspace, sim_device: De
     """Run the tasks of one campaign, for this flow and for a suite."""
     if isinstance(setup.adapter, LinkAdapter):
         return _conduct_on_link(setup, setup.adapter, compute, workspace, sim_device)
+    if setup.adapter.contract.world == "network":
+        from ranpilot.tasks.tickets import prepare_tickets  # The twin is slow to import, and only this world needs it.
+
+        prepare_tickets(compute, Sealed(cast(Any, setup.adapter)))
+        compute.close()
     with open_campaign(setup, try_model(Sealed(setup))) as run:
         prepare_supervisors(run)
         play_episodes(run)

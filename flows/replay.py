@@ -46,10 +46,15 @@ def replay(
     verified = verify(workspace.locate(evidence))
     folder = workspace.locate(out or own_folder("replays", verified.header.contract.name))
     check_replay(verified, folder, [*(policies or []), *filter(None, [world])])
-    if not isinstance(link := verified.adapter, LinkAdapter):
-        return finish_replay(Sealed(replay_custom_world(verified)), folder)
     with Compute(resolve_cluster(cluster)) as compute:
-        report = _simulate_again(verified, link, compute)
+        if isinstance(verified.adapter, LinkAdapter):
+            report = _simulate_again(verified, verified.adapter, compute)
+        elif verified.header.contract.world == "network":
+            from ranpilot.tasks.tickets import replay_tickets  # The twin is slow to import.
+
+            report = replay_tickets(compute, Sealed(verified)).value
+        else:
+            report = replay_custom_world(verified)
     return finish_replay(Sealed(report), folder)
 
 

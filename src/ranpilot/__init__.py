@@ -70,6 +70,7 @@ if not TYPE_CHECKING:
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 gymnasium.register("ranpilot/Link-v0", "ranpilot.api.environments:make_env")
+gymnasium.register("ranpilot/Network-v0", "ranpilot.api.environments:make_env", kwargs={"contract": "tickets"})
 
 
 def __getattr__(name: str) -> Any:

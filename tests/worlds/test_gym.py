@@ -66,6 +66,8 @@ def test_a_world_without_features_speaks_json_and_has_its_queries(battery):
     assert json.loads(env.reset(options={"episode_seed": 5})[0])["hour"] == 0
     answer, reward, *_ = env.step('{"tool": "forecast", "arguments": {"hours": 2}}')
     assert (json.loads(answer), reward) == (list(world().reset(5).prices[1:3]), 0)
+    for _ in range(battery_contract()["limits"]["tool_calls"] - 2):
+        assert list(json.loads(env.step("charge it")[0])) == ["error"]
     observation, reward, _, _, info = env.step("charge it")
     assert (json.loads(observation)["hour"], info["grid_kwh"], "error" in info) == (1, 2.0, True)
 

@@ -11,9 +11,10 @@ from ranpilot.worlds.gym import WorldEnv
 from ranpilot.worlds.link.adapter import LinkAdapter
 from ranpilot.worlds.link.environment import training_world
 from ranpilot.worlds.loading import contract_data, load_contract
+from ranpilot.worlds.network.contract import TRAINING_SEEDS
 from ranpilot.worlds.objects import named_world
 
-FIRST_TRAINING_SEED = 700_001
+FIRST_TRAINING_SEED = TRAINING_SEEDS[0]
 LINK_EPISODES, OTHER_EPISODES = 32, 10_000
 
 
@@ -27,8 +28,8 @@ def make_env(
 ) -> WorldEnv:
     """Return a contract's world as a Gymnasium environment, on training seeds that the contract does not score.
 
-    `gymnasium.make("ranpilot/Link-v0")` calls this, and takes the same keyword arguments. On the link, slots that are
-    not in the cache are simulated first.
+    `gymnasium.make` calls this for `ranpilot/Link-v0` and `ranpilot/Network-v0`, and takes the same keyword arguments.
+    On the link, slots that are not in the cache are simulated first. A ticket is drawn when an episode first needs it.
 
     Args:
         contract: A built-in contract's name, the path of a YAML file, or a dictionary of what such a file holds.
@@ -64,6 +65,8 @@ def make_env(
     training = list(dict.fromkeys(usual if seeds is None else seeds))
     if not training or scored.intersection(training):
         raise InputError("seeds: give at least one training seed, and none of the contract's episode_seeds")
+    if adapter.contract.world == "network" and not all(seed in TRAINING_SEEDS for seed in training):
+        raise InputError(f"seeds: only {TRAINING_SEEDS[0]} to {TRAINING_SEEDS[-1]} have the training wordings")
     playable, usual_price = adapter.world(), 1.0
     if isinstance(adapter, LinkAdapter):
         playable, usual_price = training_world(adapter.contract, training, workspace.cache("slots"))

@@ -122,4 +122,7 @@ def export_campaigns(*folders: PathLike, out: PathLike) -> list[str]:
     shared = commonpath(list(map(dirname, paths)))
     names = [re.sub(r"[^\w.+-]+", "-", path.removeprefix(shared).strip("/")) for path in paths]
     names = names if len(set(names)) == len(names) else [f"{number}-{name}" for number, name in enumerate(names, 1)]
-    return list(map(str, write_outputs(target, exported(dict(zip(names, map(verify, found.values()), strict=True))))))
+    campaigns, workspace = dict(zip(names, map(verify, found.values()), strict=True)), Workspace()
+    for evidence in campaigns.values():
+        evidence.adapter.use_cache(workspace)
+    return list(map(str, write_outputs(target, exported(campaigns))))

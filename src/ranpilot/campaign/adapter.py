@@ -14,6 +14,7 @@ from ranpilot.campaign.evidence.folder import other_campaign
 from ranpilot.campaign.evidence.formats import CURRENT, Format
 from ranpilot.campaign.world import Tool, ToolAction, World, find_tool
 from ranpilot.storage.location import Location
+from ranpilot.storage.workspace import Workspace
 
 if TYPE_CHECKING:
     from ranpilot.campaign.evidence.verify import Evidence
@@ -61,6 +62,9 @@ class WorldAdapter(ABC, Generic[C]):
 
     def require_memory(self, source: str) -> None:
         """Raise InputError, naming `source`, if this machine has too little memory to run the world."""
+
+    def use_cache(self, workspace: Workspace) -> None:
+        """Keep whatever the world makes on demand in this workspace's cache."""
 
     @abstractmethod
     def default_prompt(self) -> bytes:

@@ -17,6 +17,13 @@ from ranpilot.campaign.evidence.events import Position, Query
 from ranpilot.campaign.prompt import fill, placeholders
 from ranpilot.campaign.world import Tool, ToolAction
 
+DONE = "Done."
+
+
+def next_observation(text: str) -> str:
+    """Return the words with which a conversation goes on to its next decision."""
+    return f"The next observation: {text}"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -61,10 +68,10 @@ class DecisionDialogue:
         values = self.adapter.prompt_values(self.observation, offered)
         if self.previous is None:
             return [Message(role="user", content=fill(self.prompt, values))]
-        news = f"The next observation: {values['observation'] if 'observation' in self._used else '{}'}"
+        news = next_observation(values["observation"] if "observation" in self._used else "{}")
         last = self.previous.attempts[-1]
         if self.previous.action and last.reply:
-            return [*self.previous.messages, last.reply.as_message(), last.reply.tool_result(f"Done. {news}")]
+            return [*self.previous.messages, last.reply.as_message(), last.reply.tool_result(f"{DONE} {news}")]
         failure = f"That failed ({last.failure_class}), so the fallback {self.adapter.fallback()} was applied. {news}"
         return [*self.previous.messages, refused_turn(last.reply), Message(role="user", content=failure)]
 

@@ -8,9 +8,15 @@ import numpy as np
 
 from ranpilot.city.changes import present_value, with_setting
 from ranpilot.city.network import CityNetwork
+from ranpilot.drivetest.change_rows import Setting
 from ranpilot.errors import InputError
 
-STEPS = {"tilt_deg": (-4, -2, 2, 4), "power_dbm": (-3, 3), "azimuth_deg": (-30, -15, 15, 30), "a3_offset_db": ()}
+STEPS: dict[Setting, tuple[int, ...]] = {
+    "tilt_deg": (-4, -2, 2, 4),
+    "power_dbm": (-3, 3),
+    "azimuth_deg": (-30, -15, 15, 30),
+    "a3_offset_db": (),
+}
 """The steps that an engineer would sign. A setting may also return to the network's usual value."""
 DEEPEST_TILT_DEG = 14.0
 RECHECKED = 12
@@ -21,7 +27,7 @@ class TuningStep:
     """One setting of one cell, and its new value."""
 
     cell: int
-    parameter: str
+    parameter: Setting
     value: float
 
     def made_on(self, network: CityNetwork) -> CityNetwork:

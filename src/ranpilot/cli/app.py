@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ranpilot import __version__
-from ranpilot.cli import cache, campaign, city, diagnose, link, operate, troubleshoot
+from ranpilot.cli import cache, campaign, city, diagnose, link, mcp, operate, troubleshoot
 
 app = typer.Typer(
     help="Language models on 5G radio problems, inside hard bounds.",
@@ -23,6 +23,7 @@ app.add_typer(city.app, name="city")
 app.add_typer(cache.app, name="cache")
 app.command()(diagnose.diagnose)
 app.command()(diagnose.whatif)
+app.command()(mcp.mcp)
 app.command()(link.link)
 app.command()(operate.dashboard)
 app.command()(operate.deploy)

@@ -9,7 +9,9 @@ from ranpilot.cli.terminal import Terminal
 from ranpilot.errors import IncompleteError
 
 app = Typer(help="Put a model or an agent in a world, with evidence that anyone can check.", no_args_is_help=True)
-ContractName = Annotated[str, Argument(help="A YAML file, or a built-in name: tutorial, study or notices.")]
+ContractName = Annotated[
+    str, Argument(help="A YAML file, or a built-in name: tutorial, study, notices, tickets or tickets-quick.")
+]
 EvidenceFolder = Annotated[str, Argument(metavar="DIR", help="A finished campaign's folder.")]
 PromptFile = Annotated[str | None, Option(help="A Markdown prompt, as `init` writes.", metavar="FILE")]
 

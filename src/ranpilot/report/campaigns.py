@@ -1,5 +1,6 @@
 """A campaign's page, and the presenter for its world."""
 
+import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +10,20 @@ from ranpilot.campaign.analysis.summary import Summary
 from ranpilot.campaign.evidence.header import Header
 from ranpilot.campaign.prompt import placeholders
 from ranpilot.report.campaign.presenter import Presenter
-from ranpilot.report.link.presenter import LinkPresenter
 from ranpilot.report.page import data_uri, render
-from ranpilot.worlds.link.summary import LinkSummary
 
-PRESENTERS: dict[type[Summary], type[Presenter[Any]]] = {LinkSummary: LinkPresenter}
+PRESENTERS = {
+    "LinkSummary": "ranpilot.report.link.presenter:LinkPresenter",
+    "TicketSummary": "ranpilot.report.network.presenter:TicketPresenter",
+}
+"""The presenter for each class of summary. It is imported only when it is used."""
 
 
 def present(summary: Summary, *, is_for_print: bool = False) -> Presenter[Any]:
     """Return the presenter for a summary: its world's own, or else the one for any world."""
-    return PRESENTERS.get(type(summary), Presenter)(summary, is_for_print=is_for_print)
+    path = PRESENTERS.get(type(summary).__name__)
+    presenter: type[Presenter[Any]] = pkgutil.resolve_name(path) if path else Presenter
+    return presenter(summary, is_for_print=is_for_print)
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _of_one(evidence: Evidence, model: str) -> dict[str, bytes]:
     named = [arm.replace(name=name) for arm, name in zip(evidence.summary.arms, arms, strict=True)]
     presenter = present(evidence.summary.replace(arms=named), is_for_print=True)
     table = presenter.ranking_table(intervals=True).only(
-        *presenter.short_ranking_table().header, "gap closed", "reading"
+        *presenter.short_ranking_table().header, "gap closed", "reading", "share of oracle", "harm rate"
     )
     files = {"ranking.tex": latex_table(table, presenter.key())}
     for kind, (_, forms) in presenter.figures(evidence.adapter, arms, _vectors).items():
@@ -121,7 +121,7 @@ def exported(campaigns: Mapping[str, Evidence]) -> dict[str, bytes]:
         }
     for kind, parts in tables.items():
         whole = pd.concat(parts, ignore_index=True)
-        for column in {"observation", "arguments", "failure_classes", "reading_by_kind"}.intersection(whole):
+        for column in {"observation", "arguments", "failure_classes", "reading_by_kind", "by_kind"}.intersection(whole):
             whole[column] = whole[column].map(json.dumps)
         files |= {f"{kind}.parquet": whole.to_parquet(index=False), f"{kind}.csv": frame_csv(whole)}
     sighted = (item for item in campaigns.values() if "observation" in placeholders(item.header.prompt))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 
-PARTS = ("slots", "scoring", "folds", "traces", "resume", "sandbox", "agent")
+PARTS = ("slots", "scoring", "folds", "traces", "tickets", "resume", "sandbox", "agent")
 """The cache's subfolders. The last two were written by version 0.1.0."""
 LIMIT_VARIABLE, DEFAULT_LIMIT_MB = "RANPILOT_CACHE_MB", 2000
 IN_USE_S = 3600

@@ -13,9 +13,10 @@ from ranpilot.agent.errors import CallError
 from ranpilot.agent.judge import strict_object
 from ranpilot.agent.schemas import finite_values
 from ranpilot.campaign.adapter import WorldAdapter
-from ranpilot.campaign.world import Tool, ToolAction, World, find_tool, is_over
+from ranpilot.campaign.world import Tool, ToolAction, World
 from ranpilot.errors import InputError
-from ranpilot.worlds.tool_world import as_json, as_metrics
+from ranpilot.worlds.session import Session
+from ranpilot.worlds.tool_world import as_json
 
 MAX_TEXT_CHARACTERS = 1 << 20
 MAX_ACTION_CHARACTERS = 1 << 12
@@ -31,8 +32,8 @@ class WorldEnv(gymnasium.Env[Any, Any]):
 
     If the world has `features` and its actions can be listed, an observation is that vector, an action is an index
     into `actions`, and queries are left out. Otherwise both are JSON text, and an action has the form
-    `{"tool": ..., "arguments": {...}}`; a query then returns its answer as the observation, with no reward. An
-    illegal action takes the fallback, as in a campaign.
+    `{"tool": ..., "arguments": {...}}`; a query then returns its answer as the observation, with no reward. As in a
+    campaign, an illegal call is refused with the reason while the decision has calls left, and then takes the fallback.
     """
 
     def __init__(
@@ -40,14 +41,14 @@ class WorldEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         self.world, self.seeds, self.price = world, seeds, price
         self._adapter, self._contract = adapter, adapter.contract
-        self._state, self._decisions, self._queries = world.reset(seeds[0]), 0, 0
-        self.actions = _listed_actions(world.tools(self._state)) if hasattr(world, "features") else None
+        first = world.reset(seeds[0]) if hasattr(world, "features") else None
+        self.actions = None if first is None else _listed_actions(world.tools(first))
         """The action for each index, or None if actions are text."""
         text = spaces.Text(MAX_ACTION_CHARACTERS, charset=string.printable)
         self.action_space = spaces.Discrete(len(self.actions)) if self.actions else text
         self._features = getattr(world, "features", None) if self.actions else None
         if self._features:
-            shape = self.encode(world.observe(self._state)).shape
+            shape = self.encode(world.observe(first)).shape
             self.observation_space = spaces.Box(-LARGEST_FEATURE, LARGEST_FEATURE, shape, np.float32)
         else:
             self.observation_space = spaces.Text(MAX_TEXT_CHARACTERS, charset=string.printable)
@@ -60,8 +61,9 @@ class WorldEnv(gymnasium.Env[Any, Any]):
         """Start an episode that is drawn from `seeds`, or the one that `options={"episode_seed": N}` names."""
         super().reset(seed=seed)
         episode_seed = (options or {}).get("episode_seed", self.seeds[int(self.np_random.integers(len(self.seeds)))])
-        self._state, self._decisions, self._queries = self.world.reset(episode_seed), 0, 0
-        return self.encode(self.world.observe(self._state)), {"episode_seed": episode_seed}
+        calls = 1 if self.actions else self._contract.limits.tool_calls
+        self._session = Session(self._adapter, self.world, episode_seed, calls)
+        return self.encode(self._session.observation), {"episode_seed": episode_seed}
 
     def _call(self, action: Any) -> ToolAction:
         if self.actions:
@@ -74,24 +76,19 @@ class WorldEnv(gymnasium.Env[Any, Any]):
         return ToolAction(tool=call["tool"], arguments=dict(call.get("arguments", {})))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Apply an action. `info` holds the step's metrics, and `error` if the fallback was taken."""
-        tools, info = self.world.tools(self._state), dict[str, Any]()
+        """Make a call. `info` holds the metrics of the world's step if it took one, and `error` if it was refused."""
+        session = self._session
         try:
             call = self._call(action)
-            may_query = self._queries + 1 < self._contract.limits.tool_calls
-            if may_query and (query := next((t for t in tools if t.name == call.tool and not t.is_action), None)):
-                answer = query.query(query.parse(call.arguments))
-                self._queries += 1
-                return answer, 0.0, False, False, {}
-            chosen = find_tool(tools, call.tool, is_action=True).parse(call.arguments)
         except CallError as error:
-            fallback, info["error"] = self._adapter.fallback(), str(error)
-            chosen = find_tool(tools, fallback.tool, is_action=True).parse(fallback.arguments)
-        self._state, metrics = self.world.step(self._state, self._adapter.world_action(chosen, "error" in info))
-        self._decisions, self._queries, values = self._decisions + 1, 0, as_metrics(metrics)
-        ends = is_over(self.world, self._state)
-        is_cut_off = not ends and self._decisions >= self._contract.schedule.decisions
-        return self.encode(self.world.observe(self._state)), self._reward(values), ends, is_cut_off, values | info
+            turn = session.refuse(str(error))
+        else:
+            turn = session.call(call.tool, call.arguments)
+        info: dict[str, Any] = {"error": turn.error} if turn.error else {}
+        if turn.metrics is None:
+            return turn.answer or json.dumps(info), 0.0, False, False, info
+        ends, reward = session.has_ended, self._reward(turn.metrics)
+        return self.encode(session.observation), reward, ends, session.is_over and not ends, turn.metrics | info
 
     def _reward(self, metrics: Mapping[str, float]) -> float:
         objective = self._contract.objective

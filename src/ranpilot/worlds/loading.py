@@ -20,7 +20,13 @@ from ranpilot.storage.location import Location
 from ranpilot.storage.workspace import Workspace
 from ranpilot.worlds.registry import adapter_for, verify
 
-BUILT_IN_CONTRACTS = {"tutorial": "link", "study": "link", "notices": "link"}
+BUILT_IN_CONTRACTS = {
+    "tutorial": "link",
+    "study": "link",
+    "notices": "link",
+    "tickets": "network",
+    "tickets-quick": "network",
+}
 """The world of each built-in contract."""
 FRESH_SEEDS = 10**8, 10**9
 """The range of fresh episode seeds. No comparator or learner is trained on it."""
@@ -37,7 +43,7 @@ def contract_data(source: str, workspace: Workspace) -> dict[str, Any]:
         content = built_in(source.lower())
     else:
         location = workspace.locate(source)
-        if source.isalnum() and not location.exists():
+        if source.replace("-", "").replace("_", "").isalnum() and not location.exists():
             raise InputError(f"{source}: no such contract or file; {suggest(source, BUILT_IN_CONTRACTS)}")
         content = location.read_input(MAX_YAML_BYTES)
     data = load_yaml(content, source)
@@ -54,6 +60,7 @@ def load_contract(source: str | dict[str, Any], workspace: Workspace) -> WorldAd
     except ValidationError as error:
         raise InputError(f"{label}: {explain(error)}") from None
     adapter.check(label)
+    adapter.use_cache(workspace)
     return adapter
 
 

@@ -12,7 +12,10 @@ from ranpilot.records import Record
 from ranpilot.storage.location import Location
 
 DEFAULT_WORLD = "link"
-WORLDS = {"link": ("ranpilot.worlds.link.contract:LinkContract", "ranpilot.worlds.link.adapter:LinkAdapter")}
+WORLDS = {
+    "link": ("ranpilot.worlds.link.contract:LinkContract", "ranpilot.worlds.link.adapter:LinkAdapter"),
+    "network": ("ranpilot.worlds.network.contract:NetworkContract", "ranpilot.worlds.network.adapter:NetworkAdapter"),
+}
 """The classes of each world's contract and adapter. They are imported only when they are used."""
 _CUSTOM = ("ranpilot.worlds.custom:CustomContract", "ranpilot.worlds.custom:CustomAdapter")
 

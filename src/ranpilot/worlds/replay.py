@@ -2,7 +2,13 @@
 
 from collections.abc import Collection
 
-from ranpilot.campaign.evidence.replay import ReplayReport, check_replay_output, replay_episodes
+from ranpilot.campaign.evidence.replay import (
+    WORLD_TOLERANCE,
+    ReplayReport,
+    check_replay_output,
+    replay_events,
+    replay_report,
+)
 from ranpilot.campaign.evidence.verify import Evidence
 from ranpilot.errors import InputError
 from ranpilot.plugins import OBJECTS, load_plugin
@@ -31,5 +37,6 @@ def replay_custom_world(evidence: Evidence) -> ReplayReport:
     adapter = evidence.adapter
     assert isinstance(adapter, CustomAdapter)
     adapter.load_world(str(evidence.folder))
-    now = {"code_sha256": adapter.code_sha256()}
-    return replay_episodes(evidence, {"code_sha256": adapter.record.code_sha256}, now)
+    replayed = replay_events(evidence.header, adapter, evidence.events(), WORLD_TOLERANCE)
+    then, now = ({"code_sha256": code} for code in (adapter.record.code_sha256, adapter.code_sha256()))
+    return replay_report(evidence, [replayed], WORLD_TOLERANCE, then, now)

@@ -44,6 +44,12 @@ def paired_interval(first: Sequence[float], second: Sequence[float]) -> Interval
     return mean_interval([a - b for a, b in zip(first, second, strict=True)])
 
 
+def ratio_interval(values: Sequence[float], references: Sequence[float]) -> Interval:
+    """Return the interval for the sum of some values over the sum of their paired references, by the delta method."""
+    ratio, scale = math.fsum(values) / math.fsum(references), math.fsum(references) / len(references)
+    return mean_interval([ratio + (a - ratio * b) / scale for a, b in zip(values, references, strict=True)])
+
+
 def binomial_interval(errors: int, trials: int) -> Interval:
     """Return Wilson's interval for an error rate."""
     from scipy.stats import binomtest

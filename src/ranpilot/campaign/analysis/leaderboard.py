@@ -35,6 +35,8 @@ class Standing(Record):
     matched_regret: float | None
     gap_closed: float | None
     reading_accuracy: Interval | None = None
+    share_of_oracle: float | None = None
+    harm_rate: float | None = None
     objective_value: float
     objective_interval: Interval | None = None
     constraint_value: float | None
@@ -151,6 +153,8 @@ class _Contender:
             matched_regret=_mean_of_all([getattr(arm, "matched_regret", None) for arm in arms]),
             gap_closed=_mean_of_all([getattr(arm, "gap_closed", None) for arm in arms]),
             reading_accuracy=self._reading(),
+            share_of_oracle=_mean_of_all([getattr(arm, "share_of_oracle", None) for arm in arms]),
+            harm_rate=_mean_of_all([getattr(arm, "harm_rate", None) for arm in arms]),
             objective_value=result.objective_value,
             objective_interval=result.objective_interval,
             constraint_value=result.constraint_value,

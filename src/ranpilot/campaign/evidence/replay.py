@@ -1,8 +1,13 @@
 """Replay: playing the recorded actions in a fresh world, with no model, and comparing what happens."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from ranpilot.campaign.evidence.events import Decision, Run
+from ranpilot.campaign.adapter import WorldAdapter
+from ranpilot.campaign.evidence.events import Decision, Event, Run
+from ranpilot.campaign.evidence.formats import CURRENT
+from ranpilot.campaign.evidence.header import Header
 from ranpilot.campaign.evidence.ledger import Ledger
 from ranpilot.campaign.evidence.verify import Evidence
 from ranpilot.errors import InputError, VerificationError
@@ -56,12 +61,20 @@ def check_replay_output(evidence: Evidence, out: Location) -> None:
         raise InputError(f"{out} is not an empty folder; choose a new one for --out")
 
 
-def replay_episodes(evidence: Evidence, recorded_engine: Any, replay_engine: Any) -> ReplayReport:
-    """Hold each observation, query and step against the adapter's world. An episode stops at its first mismatch."""
-    ledger = Ledger(evidence.header, evidence.adapter, evidence.format, WORLD_TOLERANCE)
-    mismatches: dict[tuple[int, str], str] = {}
-    runs = []
-    for place, event in evidence.events():
+@dataclass(frozen=True)
+class ReplayedEpisodes:
+    """The runs of some episodes, and the first mismatch of each arm's episode that has one."""
+
+    runs: list[ReplayedRun]
+    mismatches: list[str]
+
+
+def replay_events(
+    header: Header, adapter: WorldAdapter[Any], events: Iterable[tuple[str, Event]], tolerance: float
+) -> ReplayedEpisodes:
+    """Hold each observation, query and step of whole episodes against the adapter's world."""
+    ledger, mismatches, runs = Ledger(header, adapter, CURRENT, tolerance), dict[tuple[int, str], str](), []
+    for place, event in events:
         if not isinstance(event, Decision | Run):
             continue
         track, replayed = ledger.tracks[key := (event.episode, event.arm)], None
@@ -80,12 +93,20 @@ def replay_episodes(evidence: Evidence, recorded_engine: Any, replay_engine: Any
                     matches=key not in mismatches,
                 )
             )
+    return ReplayedEpisodes(runs, list(mismatches.values()))
+
+
+def replay_report(
+    evidence: Evidence, parts: Sequence[ReplayedEpisodes], tolerance: float, recorded_engine: Any, replay_engine: Any
+) -> ReplayReport:
+    """Return the report on all of a campaign's episodes."""
+    mismatches = [text for part in parts for text in part.mismatches]
     return ReplayReport(
         manifest_sha256=evidence.manifest_sha256,
         recorded_engine=recorded_engine,
         replay_engine=replay_engine,
-        tolerance=WORLD_TOLERANCE,
+        tolerance=tolerance,
         passed=not mismatches,
-        mismatches=list(mismatches.values()),
-        runs=runs,
+        mismatches=mismatches,
+        runs=[run for part in parts for run in part.runs],
     )

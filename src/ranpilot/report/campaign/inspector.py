@@ -15,13 +15,15 @@ from ranpilot.report.page import Table
 DECISIONS_A_PACK = 32
 
 
-def _reply_text(attempt: Mapping[str, Any]) -> str:
+def reply_text(attempt: Mapping[str, Any]) -> str:
+    """Return a stored reply's text and calls."""
     reply = attempt["reply"] or {}
     calls = (f"{call['name']} {call['arguments']}" for call in reply.get("tool_calls", []))
     return "\n".join(filter(None, [reply.get("text"), *calls]))
 
 
-def _verdict(attempt: Mapping[str, Any]) -> str:
+def verdict_text(attempt: Mapping[str, Any]) -> str:
+    """Return how a stored call was judged."""
     return ": ".join(filter(None, [attempt["status"], attempt["failure_class"], attempt["detail"]]))
 
 
@@ -33,6 +35,7 @@ def action_text(row: RunRow) -> str:
 class Inspector:
     """Shows each decision beside what the other arms did at the same point of the same episode."""
 
+    title = "The model's decisions"
     tag_title = ""
     """The title of a column that says what kind of situation a decision was made in."""
 
@@ -68,12 +71,12 @@ class Inspector:
     def texts(self, row: RunRow, decision: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
         """Yield the titled pieces of text that tell how a decision was made."""
         last, attempts = decision["attempt"], [*decision["earlier_attempts"], decision["attempt"]]
-        yield "Verdict", _verdict(last)
+        yield "Verdict", verdict_text(last)
         for number, attempt in enumerate(decision["earlier_attempts"], 1):
-            yield f"Call {number} ({_verdict(attempt)})", _reply_text(attempt)
+            yield f"Call {number} ({verdict_text(attempt)})", reply_text(attempt)
         for query in decision["queries"]:
             yield f"Answer to {query['tool']} {json.dumps(query['arguments'])}", query["answer"]
-        yield "Reply", _reply_text(last)
+        yield "Reply", reply_text(last)
         yield (
             "Reasoning",
             "\n\n".join(filter(None, (item["reply"] and item["reply"]["reasoning"] for item in attempts))),
@@ -89,18 +92,29 @@ class Inspector:
         if request := next((item["request"] for item in reversed(attempts) if item["request"]), None):
             yield "Request, as the model saw it", "\n\n".join(message["content"] for message in request["messages"])
 
+    def entries(self, decisions: Iterable[Mapping[str, Any]]) -> Iterator[tuple[list[object], dict[str, object]]]:
+        """Yield each row of the list with its details, given the decisions of the arm under test."""
+        for row, decision in zip(self._arms[AGENT], decisions, strict=True):
+            verdict, cost = row.failure_class or "accepted", round(self.cost(row), 3)
+            details: dict[str, object] = {
+                "outcomes": vars(self.outcomes(row)),
+                "texts": list(self.texts(row, decision)),
+            }
+            yield [row.run_id, self.tag(row), action_text(row), verdict, cost], details
+
     def data(self, steps: Iterable[Mapping[str, Any]]) -> dict[str, object]:
         """Return the page's data, given the campaign's events in their order. The page unpacks details on demand."""
-        decisions = (step for step in steps if step["kind"] == "decision" and step["arm"] == AGENT)
-        details = (
-            {"outcomes": vars(self.outcomes(row)), "texts": list(self.texts(row, decision))}
-            for row, decision in zip(self._arms[AGENT], decisions, strict=True)
-        )
-        packs = []
-        while pack := list(itertools.islice(details, DECISIONS_A_PACK)):
-            packs.append(base64.b64encode(zlib.compress(json.dumps(pack).encode())).decode())
-        rows = [
-            [row.run_id, self.tag(row), action_text(row), row.failure_class or "accepted", round(self.cost(row), 3)]
-            for row in self._arms[AGENT]
-        ]
-        return {"rows": rows, "packs": packs, "packSize": DECISIONS_A_PACK, "tagTitle": self.tag_title}
+        entries = self.entries(step for step in steps if step["kind"] == "decision" and step["arm"] == AGENT)
+        rows, packs = [], []
+        while pack := list(itertools.islice(entries, DECISIONS_A_PACK)):
+            rows += [row for row, _ in pack]
+            packs.append(
+                base64.b64encode(zlib.compress(json.dumps([details for _, details in pack]).encode())).decode()
+            )
+        return {
+            "rows": rows,
+            "packs": packs,
+            "packSize": DECISIONS_A_PACK,
+            "title": self.title,
+            "tagTitle": self.tag_title,
+        }

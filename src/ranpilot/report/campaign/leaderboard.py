@@ -32,12 +32,15 @@ BLIND, ORDER, REPEAT = (
 TERMS = {
     "rank": "Models that meet the constraint, and gave any valid action, are ranked by the objective.",
     "comparator": "A program that sees what the models see. It is shown for scale.",
-    "reference": "A program that is told what the notices announce. It shows what perfect reading is worth.",
+    "reference": "A program that is told what the text means, or what is really the case.",
     "feasible": "Whether the constraint is met over all runs.",
     "gap closed": "0% is as good as LightGBM on the numbers alone, and 100% as good as LightGBM with perfect reading.",
     "reading": "The share of the runs whose shift in path gain was stated correctly.",
+    "share of oracle": "The sum of the tickets' net gains, over that of a search that knows the truth.",
+    "harm rate": "The share of the tickets that ended more than 1% worse for subscribers.",
     "fallback": "The share of the decisions that failed, and so were replaced by the contract's fallback.",
-    "cost of a decision": "On the link, how much worse an action is than the best in hindsight.",
+    "cost of a decision": "On the link, how much worse an action is than the best in hindsight. "
+    "On tickets, how much less its ticket gains than the oracle.",
     BLIND: "Below zero, the model gains from its observation. Only decisions answered in both runs count.",
     ORDER: "The share of the actions that change when the options are listed in reverse.",
     REPEAT: "The share of the actions that change when nothing does.",
@@ -77,6 +80,7 @@ def standings_table(board: Leaderboard, *, intervals: bool = True) -> Table:
             row[_title(constraint)] = _measured(constraint, item.constraint_value, item.constraint_interval, intervals)
             row["feasible"] = "yes" if item.feasible else "no"
         reading = with_ends(item.reading_accuracy, ".0%", ends=intervals)
+        row |= {"share of oracle": _share(item.share_of_oracle), "harm rate": _share(item.harm_rate)}
         rows.append(
             row | {"gap closed": _share(item.gap_closed), "reading": reading, "fallback": _share(item.fallback_rate)}
         )

@@ -1,0 +1,1 @@
+"""The toolbox and tickets over the Model Context Protocol."""
