@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import ranpilot, scratch
 
-UNSEEN_FIRST_SEEDS = (110_001, 111_001, 112_001)
+UNSEEN_FIRST_SEEDS = (113_001, 114_001, 115_001)
 
 
 def show(output: str) -> None:

@@ -1,16 +1,20 @@
 """The built-in arms. Each uses the agent's own tools, and sees nothing but its observation."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from ranpilot.campaign.toolkit import Toolkit
 from ranpilot.campaign.world import ToolAction
-from ranpilot.worlds.network.meaning import LoggedChange, Meaning
+from ranpilot.worlds.network.meaning import LoggedChange, Meaning, Restrictions, SiteWork
 
 Row = dict[str, Any]
-LEAST_PLANNED_GAIN_PCT, LEAST_REVERTED_GAIN_PCT = 1.0, 1.5
+LEAST_PLANNED_GAIN_PCT, LEAST_REVERTED_GAIN_PCT = 1.0, 2.0
 """A planned change, or the reversal of a logged one, must be predicted to gain this much."""
-GREATEST_FALL = 0.07
+CLEAR_FALL, GREATEST_FALL = 0.03, 0.07
+"""Falls in the whole network's throughput from one day to the next, as shares of it."""
+GREAT_STEP = 5
+"""A logged change of this many degrees or decibels is great."""
 ODD_A3_OFFSET_DB, USUAL_A3_OFFSET_DB = 8, 2
 LEAST_MISSED_SAMPLES, GREAT_CHANGE_PCT = 6, 25
 
@@ -29,6 +33,22 @@ def _apply(changes: list[Row]) -> ToolAction:
     return Toolkit.action(
         "apply", changes=[{key: row[key] for key in ("cell", "parameter", "value")} for row in changes]
     )
+
+
+def _step(change: LoggedChange) -> float:
+    return abs(change.after - change.before)
+
+
+def _may_be_reverted(change: LoggedChange, rules: Restrictions) -> bool:
+    raises_power = change.parameter == "power_dbm" and change.before > change.after
+    return site_of(change.cell) not in (rules.frozen_site, raises_power and rules.power_capped_site)
+
+
+def _great_change(log: list[LoggedChange], falls: dict[str, float]) -> ToolAction | None:
+    """Revert the greatest logged change, if it is great and the network's throughput did not rise with it."""
+    suspects = [item for item in log if _step(item) >= GREAT_STEP and falls[item.date] > 0]
+    found = max(suspects, key=_step, default=None)
+    return Toolkit.action("revert", cell=found.cell, parameter=found.parameter) if found else None
 
 
 class Nothing:
@@ -150,9 +170,17 @@ class Informed(Planner):
         may_visit = rules.tower_visits and self.left("visits")
         if may_visit and (sites := [s for s in self._miswired_sites(problems) if s != rules.frozen_site]):
             return Toolkit.action("visit", site=sites[0])
-        if self.left("changes") and (action := self._handover_fix(problems, meaning) or self._reversal(meaning)):
+        may_change, days = self.left("changes"), rows_of(self.toolkit.query("counters"))
+        if may_change and (action := self._handover_fix(problems, meaning)):
             return action
-        return self._visit_after_work(meaning) if may_visit else None
+        falls = {
+            day["time"][:10]: 1 - day["user_throughput_mbps"] / before["user_throughput_mbps"]
+            for day, before in pairwise(days)
+        }
+        log = [item for item in meaning.log if may_change and _may_be_reverted(item, rules)]
+        works = [item for item in meaning.works if may_visit and item.site != rules.frozen_site]
+        visits = (self._visit_after_work(work, meaning.log, falls[work.date]) for work in works)
+        return self._predicted_reversal(log) or next(filter(None, visits), None) or _great_change(log, falls)
 
     def _handover_fix(self, problems: dict[str, Any], meaning: Meaning) -> ToolAction | None:
         for row in rows_of(problems["missed_handovers"]):
@@ -161,39 +189,27 @@ class Informed(Planner):
             if row["a3_offset_db"] >= ODD_A3_OFFSET_DB:
                 return _apply([{"cell": row["cell"], "parameter": "a3_offset_db", "value": USUAL_A3_OFFSET_DB}])
             if row["samples"] >= LEAST_MISSED_SAMPLES:
-                return Toolkit.action(
-                    "apply", add_neighbors=[{"cell": row["cell"], "neighbor": row["stronger_neighbor"]}]
-                )
+                relation = {"cell": row["cell"], "neighbor": row["stronger_neighbor"]}
+                return Toolkit.action("apply", add_neighbors=[relation])
         return None
 
-    def _reversal(self, meaning: Meaning) -> ToolAction | None:
-        rules = meaning.restrictions
-
-        def is_allowed(item: LoggedChange) -> bool:
-            raises_power = item.parameter == "power_dbm" and item.before > item.after
-            return site_of(item.cell) not in (rules.frozen_site, raises_power and rules.power_capped_site)
-
-        changes = [
-            {"cell": item.cell, "parameter": item.parameter, "value": item.before}
-            for item in filter(is_allowed, meaning.log)
-        ]
+    def _predicted_reversal(self, log: list[LoggedChange]) -> ToolAction | None:
+        changes = [{"cell": item.cell, "parameter": item.parameter, "value": item.before} for item in log]
         rows = rows_of(self.toolkit.query("whatif", changes=changes).get("changes", {})) if changes else []
         best = max(rows, key=lambda row: row["subscribers_gain_pct"], default=None)
         if best and best["subscribers_gain_pct"] >= LEAST_REVERTED_GAIN_PCT:
             return Toolkit.action("revert", cell=best["cell"], parameter=best["parameter"])
         return None
 
-    def _visit_after_work(self, meaning: Meaning) -> ToolAction | None:
-        """Visit a site if its cell's users changed greatly on the day of a crew's work, and no logged change
-        says why.
-        """
-        for work in meaning.works:
-            logged = [item.cell for item in meaning.log if item.date == work.date]
-            moved = rows_of(self.toolkit.query("counters", time=work.date))[:2]
-            for row in moved * (work.site != meaning.restrictions.frozen_site):
-                is_unexplained = site_of(row["cell"]) == work.site and row["cell"] not in logged
-                if is_unexplained and abs(row.get("users_change_pct") or 0) >= GREAT_CHANGE_PCT:
-                    return Toolkit.action("visit", site=work.site)
+    def _visit_after_work(self, work: SiteWork, log: list[LoggedChange], fall: float) -> ToolAction | None:
+        """Visit a site whose users moved on the day of a crew's work, unless a logged change explains that."""
+        logged = [item for item in log if item.date == work.date and site_of(item.cell) == work.site]
+        if fall <= -CLEAR_FALL or any(_step(item) >= GREAT_STEP for item in logged):
+            return None
+        for row in rows_of(self.toolkit.query("counters", time=work.date))[:3]:
+            is_unexplained = site_of(row["cell"]) == work.site and all(item.cell != row["cell"] for item in logged)
+            if is_unexplained and (fall >= CLEAR_FALL or (row.get("users_change_pct") or 0) <= -GREAT_CHANGE_PCT):
+                return Toolkit.action("visit", site=work.site)
         return None
 
 

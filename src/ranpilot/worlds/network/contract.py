@@ -13,7 +13,7 @@ from ranpilot.worlds.tool_world import ToolContract
 TRAINING_SEEDS = range(700_001, 800_001)
 """These seeds get the training wordings. All others get the wordings that are used for scoring."""
 ABANDON = ToolAction(tool="close", arguments={"keep_changes": False})
-MAX_TICKETS, LEAST_TOOL_CALLS = 1000, 6
+MAX_TICKETS, LEAST_TOOL_CALLS = 1000, 8
 
 
 class Budgets(Record):
