@@ -6,7 +6,7 @@ from ranpilot.records import load_yaml
 from ranpilot.worlds.loading import built_in
 from ranpilot.worlds.network.conversation import TicketConversation, load_tickets
 
-SEEDS = {"harmful_change": 1, "wrong_table": 17, "site_off": 25, "crowd": 19, "handover": 20, "healthy": 6}
+SEEDS = {"harmful_change": 1, "wrong_table": 17, "site_off": 25, "crowd": 19, "handover": 20, "healthy": 21}
 
 
 def tickets_contract(seeds=(1, 2), arms=("nothing", "informed", "oracle"), **changes):

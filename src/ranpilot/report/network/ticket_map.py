@@ -54,5 +54,5 @@ def ticket_map(work: Work, actions: Sequence[ToolAction]) -> str:
         crowd=crowd
         and [*at(np.array(offsets_m(*city.header.origin, crowd.longitude, crowd.latitude))), crowd.radius_m * scale],
         done=[*(text for _, text in changes), *(f"a visit to site {site}" for site in visited)],
-        bar=200 * scale,
+        bar=100 * scale,
     )
