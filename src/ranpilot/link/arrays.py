@@ -82,9 +82,10 @@ def like(values: object, x: Array) -> Array:
 
 
 def quantiles(x: Array, levels: tuple[float, ...]) -> list[Array]:
-    """Return some quantiles along the last axis."""
-    xp = array_namespace(x)
-    return list(xp.quantile(x, xp.asarray(levels, dtype=x.dtype, device=x.device), axis=-1))
+    """Return some quantiles along the last axis. NumPy's vectorised sort is faster than its own `quantile`."""
+    ordered, last = array_namespace(x).sort(x, axis=-1, stable=False), x.shape[-1] - 1
+    places = [(math.floor(level * last), level * last % 1) for level in levels]
+    return [(1 - part) * ordered[..., low] + part * ordered[..., min(low + 1, last)] for low, part in places]
 
 
 @cache

@@ -35,7 +35,7 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     xp = array_namespace(gains)
     budgets = xp.asarray(budgets, dtype=gains.dtype, device=device(gains))
     tones = gains.shape[-1]
-    floor = noise_variance / xp.fmax(gains, xp.full_like(gains, GAIN_FLOOR))
+    floor = noise_variance / xp.fmax(gains, xp.full_like(gains[:1], GAIN_FLOOR))
     ordered = xp.sort(floor, axis=-1, stable=False)
     # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
     floor -= ordered[:, :1]
@@ -46,15 +46,16 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     needed -= filled
     totals = tones * budgets[:, None, None]
     active = leading_true(needed < totals)
-    level = (totals + xp.take_along_axis(filled, active[..., 0].T - 1, axis=-1).T[..., None]) / xp.astype(
-        active, gains.dtype
-    )
+    below = filled[xp.arange(len(filled), device=device(gains))[:, None], active - 1]
+    level = (totals + below) / xp.astype(active, gains.dtype)
     return raise_to(level - floor, 0)
 
 
 def blend(gains: Array, weight: float) -> Array:
     """Shrink each state's gains towards their mean."""
-    return weight * gains + (1 - weight) * tone_sum(gains)[:, None] / gains.shape[-1]
+    blended = weight * gains
+    blended += (1 - weight) / gains.shape[-1] * tone_sum(gains)[:, None]
+    return blended
 
 
 def fixed(csi: ObservedCsi, budgets: Array) -> Array:

@@ -19,7 +19,8 @@ from ranpilot.link.policies import POLICIES, Policy
 from ranpilot.link.settings import LinkSettings, Seeds
 
 POWER_TOLERANCE = 1e-3
-CPU_BLOCK_TONES = 3 << 16
+CPU_BLOCK_TONES = 3 << 15
+"""A block of this many tones keeps a policy's arrays in the processor's cache."""
 
 
 def simulate(
