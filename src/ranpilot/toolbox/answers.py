@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import Field
@@ -31,6 +31,13 @@ def _value(value: Any) -> Value:
     return short(value) if isinstance(value, str) else value
 
 
+def count_pages(page: int, *lengths_and_sizes: tuple[int, int]) -> int:
+    """Return the number of pages of the longest of some tables. Raise ValueError if there is no such page."""
+    if page > (pages := max(1, *(math.ceil(length / size) for length, size in lengths_and_sizes))):
+        raise ValueError(f"page: there is no page {page}; the last is {pages}")
+    return pages
+
+
 class Rows(Record):
     """One page of a table. A column that is empty in every row is left out."""
 
@@ -40,11 +47,9 @@ class Rows(Record):
     pages: int = 1
 
     @classmethod
-    def of(cls, rows: Sequence[Mapping[str, Any]], page: int = 1, size: int = 100) -> "Rows":
-        """Return a page of some rows. Raise ValueError if there is no such page."""
-        if page > (pages := max(1, math.ceil(len(rows) / size))):
-            raise ValueError(f"page: there is no page {page}; the last is {pages}")
-        shown = [{name: _value(value) for name, value in row.items()} for row in rows[(page - 1) * size : page * size]]
+    def of(cls, rows: Iterable[Mapping[Any, Any]], page: int = 1, pages: int = 1) -> "Rows":
+        """Return the rows of one page as a table."""
+        shown = [{name: _value(value) for name, value in row.items()} for row in rows]
         columns = [name for name in (shown[0] if shown else ()) if any(row[name] not in (None, "") for row in shown)]
         return cls(columns=columns, rows=[[row[name] for name in columns] for row in shown], page=page, pages=pages)
 

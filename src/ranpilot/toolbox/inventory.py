@@ -10,7 +10,7 @@ import pandas as pd
 from ranpilot.drivetest.tables import Cells, Traffic, cell_key
 from ranpilot.errors import suggest
 from ranpilot.radio.geometry import distance_m
-from ranpilot.toolbox.answers import Rows
+from ranpilot.toolbox.answers import Rows, count_pages
 from ranpilot.toolbox.arguments import CellsQuery, CountersQuery
 
 CELLS_A_PAGE, COUNTERS_A_PAGE, MOST_CHANGED = 12, 10, 3
@@ -63,7 +63,8 @@ def _change_pct(new: pd.Series, old: pd.Series) -> pd.Series:
 
 
 def _rows(frame: pd.DataFrame, page: int, size: int) -> Rows:
-    return Rows.of([{str(name): value for name, value in row.items()} for row in frame.to_dict("records")], page, size)
+    pages = count_pages(page, (len(frame), size))
+    return Rows.of(frame[(page - 1) * size : page * size].to_dict("records"), page, pages)
 
 
 class Inventory:
@@ -156,6 +157,6 @@ class Inventory:
             time_s = self._period(query.time, "time")
             before_s = self._period(query.before, "before") if query.before else self._usual_comparison(time_s)
             return _rows(self._compared(time_s, before_s), query.page, COUNTERS_A_PAGE)
-        page = Rows.of([{"time_s": time_s} for time_s in self._periods[::-1]], query.page, COUNTERS_A_PAGE)
+        pages = count_pages(query.page, (len(self._periods), COUNTERS_A_PAGE))
         shown = self._periods[::-1][(query.page - 1) * COUNTERS_A_PAGE :][:COUNTERS_A_PAGE]
-        return Rows.of(list(map(self._overview, shown))).replace(page=page.page, pages=page.pages)
+        return Rows.of(map(self._overview, shown), query.page, pages)

@@ -9,7 +9,7 @@ from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.change_rows import ChangeRow
 from ranpilot.errors import InputError
 from ranpilot.records import Record
-from ranpilot.toolbox.answers import Prediction, Problems, Rows, anonymous, short
+from ranpilot.toolbox.answers import Prediction, Problems, Rows, anonymous, count_pages, short
 from ranpilot.toolbox.arguments import CellsQuery, CountersQuery, PlanQuery, ProblemsQuery, Situation, WhatifQuery
 from ranpilot.toolbox.handovers import missed_handovers
 from ranpilot.toolbox.inventory import Inventory, Listing
@@ -111,11 +111,9 @@ class Toolbox:
             (missed_handovers([item.test for item in self._read]), FINDINGS_A_PAGE),
             (stretches, STRETCHES_A_PAGE),
         ]
-        if query.page > (pages := max(Rows.of(rows, 1, size).pages for rows, size in tables)):
-            raise ValueError(f"page: there is no page {query.page}; the last is {pages}")
+        pages = count_pages(query.page, *((len(rows), size) for rows, size in tables))
         wiring, missed, poor = (
-            Rows.of(rows[(query.page - 1) * size :][:size]).replace(page=query.page, pages=pages)
-            for rows, size in tables
+            Rows.of(rows[(query.page - 1) * size :][:size], query.page, pages) for rows, size in tables
         )
         summary = self._summary(len(stretches))
         return Problems(summary=summary, wiring_faults=wiring, missed_handovers=missed, stretches=poor)
