@@ -2,6 +2,7 @@ import importlib
 import os
 import signal
 import tempfile
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -48,3 +49,9 @@ def battery(monkeypatch):
 
     monkeypatch.syspath_prepend(EXAMPLES)
     return importlib.import_module("battery")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slowest files first, so that no worker is left alone with one at the end."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: (item.path.name != "test_remote.py", -min(slow[item.path], 2)))
