@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -27,3 +28,16 @@ def test_the_api_is_lazy_documented_and_in_the_manual():
     for name in ranpilot.__all__:
         assert getattr(ranpilot, name).__doc__
         assert name in manual
+    assert sorted(re.findall(r"::: ranpilot\.(\w+)", (ROOT / "docs/api.md").read_text())) == ranpilot.__all__
+
+
+def test_no_link_of_the_readme_or_the_changelog_is_broken():
+    """The site's build checks the links of the manual."""
+    links = re.findall(
+        r"\]\(([^)#]+)#?([^)]*)\)", (ROOT / "README.md").read_text() + (ROOT / "CHANGELOG.md").read_text()
+    )
+    assert links
+    for path, anchor in links:
+        assert (ROOT / path).exists(), path
+        titles = re.findall(r"(?m)^#+ (.*)", (ROOT / path).read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles], (path, anchor)

@@ -1,6 +1,7 @@
 """ranpilot installed outside the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from support.campaigns import play, small_contract, write_contract
 from support.commands import ROOT, program, ranpilot, ranpilot_json
+from support.tutorials import TUTORIALS, follow
 
 pytestmark = pytest.mark.slow
 SOURCES = ("src", "flows", "tasks", "blocks", "pyproject.toml", "README.md", "prefect.yaml")
@@ -21,19 +23,17 @@ def run(*command, cwd=None):
     return result.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_commands_work_in_an_empty_folder(prefect_server, model_server, tmp_path, source):
-    checkout, venv, empty = tmp_path / "checkout", tmp_path / "venv", tmp_path / "empty"
+def install(folder, source):
+    """Return a new environment with ranpilot. It borrows this one's dependencies, so that nothing is downloaded."""
+    checkout, venv = folder / "checkout", folder / "venv"
     checkout.mkdir()
-    empty.mkdir()
     run("cp", "-RP", *(ROOT / name for name in SOURCES), checkout)
-    # The new environment borrows this one's dependencies, so that nothing is downloaded.
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     pip, offline = [venv / "bin/python", "-m", "pip"], ["--no-deps", "--no-build-isolation", "--no-index"]
     if source == "wheel":
-        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, checkout)
-        (target,) = tmp_path.glob("*.whl")
+        run(*pip, "wheel", *offline, "--wheel-dir", folder, checkout)
+        (target,) = folder.glob("*.whl")
     else:
         git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for arguments in (["init"], ["add", "."], ["commit", "-m", "test"]):
@@ -42,15 +42,29 @@ def test_commands_work_in_an_empty_folder(prefect_server, model_server, tmp_path
     run(*pip, "install", *offline, "--ignore-installed", target)
     shutil.rmtree(checkout)
     where = "from ranpilot.runtime import deploy; print(deploy.__file__, len(deploy.read_deployments(None)))"
-    assert run(venv / "bin/python", "-c", where, cwd=empty).startswith(str(venv))
+    assert run(venv / "bin/python", "-c", where, cwd=folder).startswith(str(venv))
+    return venv
 
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("wheel"), "wheel")
+
+
+@pytest.mark.parametrize("tutorial", TUTORIALS, ids=lambda path: path.stem)
+def test_the_wheel_runs_each_tutorial(wheel, prefect_server, tmp_path, tutorial):
+    path = {"PATH": f"{wheel / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    follow(tutorial, tmp_path / "tutorial", os.environ | prefect_server.env | path)
+
+
+def test_commands_work_in_an_empty_folder_after_an_install_from_git(prefect_server, tmp_path):
+    venv, empty = install(tmp_path, "git"), tmp_path / "empty"
+    empty.mkdir()
     play(small_contract(), tmp_path / "fills-the-cache")
     options = {"command": [str(venv / "bin/ranpilot")], "cwd": empty, "env": prefect_server.env}
     assert ranpilot_json("campaign", "run", write_contract(tmp_path / "c.yaml"), **options)["runs"] == 24
     ranpilot("troubleshoot", "run", "--input", ROOT / "examples/scenarios.json", "--no-llm", **options)
     assert len((empty / "result/results.csv").read_text().splitlines()) == 9
-    if source == "wheel":
-        use_the_python_api(venv, empty, model_server)
 
 
 SCRIPT = """
@@ -65,8 +79,9 @@ print(*map(len, [result.runs, campaign.arms, campaign.decisions, campaign.outcom
 """
 
 
-def use_the_python_api(venv, folder, model_server):
+def test_the_wheel_has_the_python_api(wheel, model_server, tmp_path):
     """From a script with no `__main__` guard, and from the example notebook. Neither is given a Prefect server."""
+    venv, folder = wheel, tmp_path
     shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     (folder / "drives").mkdir()
     (folder / "drive/cells.csv").rename(folder / "cells.csv")
