@@ -62,26 +62,33 @@ def test_mcp_gives_the_campaigns_answers_and_score(played, calls, tmp_path):
     assert results[-2].structured_content["score"]["net_gain_pct"] == played.objective_value
 
 
-def test_inspect_gives_the_campaigns_score(played, calls, tmp_path, monkeypatch):
+IN_INSPECT = """
+import json, sys
+from inspect_ai import eval as evaluate
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+def score(calls, **limits):
+    outputs = [ModelOutput.for_tool_call("mockllm/model", *call) for call in calls]
+    for output in outputs:
+        output.usage = ModelUsage()  # Or the mock would download a tokenizer to count them.
+    model = get_model("mockllm/model", custom_outputs=outputs)
+    (log,) = evaluate("ranpilot/tickets", model, limit=1, display="none", **limits)
+    assert log.status == "success", log.error
+    return {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
+
+calls = json.loads(sys.argv[1])
+print(json.dumps([score(calls), score(calls[4:], message_limit=3)]))
+"""
+
+
+def test_inspect_gives_the_campaigns_score(played, calls, tmp_path):
     if not os.environ.get("RANPILOT_TEST_ALL"):
         pytest.importorskip("inspect_ai")
-    from inspect_ai import eval as evaluate
-    from inspect_ai.model import ModelOutput, ModelUsage, get_model
-
-    def score(some_calls, **limits):
-        outputs = [ModelOutput.for_tool_call("mockllm/model", *call) for call in some_calls]
-        for output in outputs:
-            output.usage = ModelUsage()  # Or the mock would download a tokenizer to count them.
-        model = get_model("mockllm/model", custom_outputs=outputs)
-        (log,) = evaluate("ranpilot/tickets", model, limit=1, log_dir=str(tmp_path), display="none", **limits)
-        assert log.status == "success", log.error
-        return {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
-
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    found = score(calls)
+    options = {"command": [sys.executable, "-c", IN_INSPECT], "cwd": tmp_path, "env": {"XDG_DATA_HOME": str(tmp_path)}}
+    found, cut_off = json.loads(ranpilot(json.dumps(calls), **options).stdout)
     assert (found["mean"], found["harm_rate"]) == (played.objective_value, played.harm_rate)
     assert found["share_of_oracle"] == pytest.approx(played.share_of_oracle)
-    assert score(calls[4:], message_limit=3)["mean"] == 0, "a ticket that is cut off is undone"
+    assert cut_off["mean"] == 0, "a ticket that is cut off is undone"
 
 
 def test_the_inspector_tells_the_story_and_a_models_text_stays_text(played, page, tmp_path):
