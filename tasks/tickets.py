@@ -7,6 +7,7 @@ from prefect import task
 
 from ranpilot.campaign.evidence.differences import differences
 from ranpilot.campaign.evidence.events import Event
+from ranpilot.campaign.evidence.formats import Format
 from ranpilot.campaign.evidence.header import Header
 from ranpilot.campaign.evidence.replay import ReplayedEpisodes, ReplayReport, replay_events, replay_report
 from ranpilot.campaign.evidence.verify import Evidence
@@ -49,13 +50,13 @@ def prepare_tickets(compute: Compute, network: Sealed[NetworkAdapter]) -> None:
 
 @task(name="replay ticket", task_run_name="replay ticket {seed}", **UNSTORED)
 def replay_ticket(
-    seed: int, recorded: Sealed[tuple[Header, Ticket, list[tuple[str, Event]]]]
+    seed: int, recorded: Sealed[tuple[Header, Format, Ticket, list[tuple[str, Event]]]]
 ) -> Sealed[ReplayedEpisodes]:
     """Draw a ticket again, and make every arm's recorded calls on it."""
-    header, ticket, events = recorded.value
+    header, stored_as, ticket, events = recorded.value
     assert isinstance(header.contract, NetworkContract)
     adapter = NetworkAdapter.for_replay(header.contract)
-    replayed = replay_events(header, adapter, events, TOLERANCE)
+    replayed = replay_events(header, adapter, stored_as, events, TOLERANCE)
     found = next(differences(ticket, adapter.store.prepared(seed).ticket, TOLERANCE), None)
     own = [f"{TICKETS_FILE} (seed {seed}): {found}"] if found else []
     return Sealed(ReplayedEpisodes(replayed.runs, [*own, *replayed.mismatches]))
@@ -70,7 +71,7 @@ def replay_tickets(compute: Compute, verified: Sealed[Evidence]) -> Sealed[Repla
     calls = (
         {
             "seed": adapter.tickets[episode].seed,
-            "recorded": Sealed((evidence.header, adapter.tickets[episode], list(events))),
+            "recorded": Sealed((evidence.header, evidence.format, adapter.tickets[episode], list(events))),
         }
         for episode, events in groupby(evidence.events(), lambda item: getattr(item[1], "episode", None))
         if episode is not None

@@ -37,6 +37,6 @@ def replay_custom_world(evidence: Evidence) -> ReplayReport:
     adapter = evidence.adapter
     assert isinstance(adapter, CustomAdapter)
     adapter.load_world(str(evidence.folder))
-    replayed = replay_events(evidence.header, adapter, evidence.events(), WORLD_TOLERANCE)
+    replayed = replay_events(evidence.header, adapter, evidence.format, evidence.events(), WORLD_TOLERANCE)
     then, now = ({"code_sha256": code} for code in (adapter.record.code_sha256, adapter.code_sha256()))
     return replay_report(evidence, [replayed], WORLD_TOLERANCE, then, now)

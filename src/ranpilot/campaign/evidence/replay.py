@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ranpilot.campaign.adapter import WorldAdapter
 from ranpilot.campaign.evidence.events import Decision, Event, Run
-from ranpilot.campaign.evidence.formats import CURRENT
+from ranpilot.campaign.evidence.formats import Format
 from ranpilot.campaign.evidence.header import Header
 from ranpilot.campaign.evidence.ledger import Ledger
 from ranpilot.campaign.evidence.verify import Evidence
@@ -70,10 +70,10 @@ class ReplayedEpisodes:
 
 
 def replay_events(
-    header: Header, adapter: WorldAdapter[Any], events: Iterable[tuple[str, Event]], tolerance: float
+    header: Header, adapter: WorldAdapter[Any], stored_as: Format, events: Iterable[tuple[str, Event]], tolerance: float
 ) -> ReplayedEpisodes:
     """Hold each observation, query and step of whole episodes against the adapter's world."""
-    ledger, mismatches, runs = Ledger(header, adapter, CURRENT, tolerance), dict[tuple[int, str], str](), []
+    ledger, mismatches, runs = Ledger(header, adapter, stored_as, tolerance), dict[tuple[int, str], str](), []
     for place, event in events:
         if not isinstance(event, Decision | Run):
             continue
