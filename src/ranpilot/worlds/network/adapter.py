@@ -112,6 +112,10 @@ class NetworkAdapter(ToolWorldAdapter[NetworkContract]):
             "prices": f"Each change that stands at the end costs {prices.change:g}, and each visit {prices.visit:g}.",
         }
 
+    def answer_to_an_action(self, observation: Any) -> str:
+        """Return what a model is told after an action that leads to this observation."""
+        return f"{DONE} {next_observation(self.prompt_values(self.stored_observation(observation), [])['observation'])}"
+
     def header_files(self) -> dict[str, bytes]:
         return {TICKETS_FILE: readable_json(StoredTickets(tickets=self.tickets).plain())}
 
@@ -152,8 +156,7 @@ class NetworkAdapter(ToolWorldAdapter[NetworkContract]):
             state, calls = store.world.reset(seed), []
             for call, result in store.calls(seed, "informed"):
                 if not isinstance(result, str):
-                    values = self.prompt_values(self.stored_observation(result), [])
-                    result = None if call.tool == "close" else f"{DONE} {next_observation(values['observation'])}"
+                    result = None if call.tool == "close" else self.answer_to_an_action(result)
                 calls.append((call, result))
             first = self.stored_observation(store.world.observe(state))
             dialogue = DecisionDialogue(self, prompt, Position(AGENT, 0, 0), first, store.world.tools(state))

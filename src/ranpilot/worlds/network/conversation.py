@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from ranpilot.campaign.dialogue import DONE, next_observation
 from ranpilot.errors import InputError
 from ranpilot.storage.workspace import Workspace
 from ranpilot.worlds.loading import load_contract, load_prompt
@@ -40,8 +39,7 @@ class TicketConversation:
             return json.dumps(
                 {"result": f"That was refused: {turn.error}. {result}" if turn.error else result, "score": self.score}
             )
-        stored = self._adapter.stored_observation(self.session.observation)
-        return f"{DONE} {next_observation(self._adapter.prompt_values(stored, [])['observation'])}"
+        return self._adapter.answer_to_an_action(self.session.observation)
 
     def call(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """Return the answer to a call, and whether it is an error."""

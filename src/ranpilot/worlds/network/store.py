@@ -48,17 +48,20 @@ class TicketStore:
     def _key(self, seed: int, supervisors: Sequence[str] = ()) -> str:
         return digest([self._identity, seed, sorted(supervisors)])
 
+    def _remember(self, seed: int, data: dict[str, Any]) -> None:
+        self._known[seed] = PreparedTicket(Ticket.model_validate(data["ticket"]), data["answers"])
+
     def add(self, seed: int, supervisors: Sequence[str], data: dict[str, Any]) -> None:
         """Keep a result of `play`, in memory and in the cache."""
-        self._known[seed] = PreparedTicket(Ticket.model_validate(data["ticket"]), data["answers"])
-        for arms in {tuple(supervisors), ()} if self.cache else ():
-            assert self.cache is not None
-            self.cache.put(self._key(seed, arms), data)
+        self._remember(seed, data)
+        if self.cache:
+            for arms in {tuple(supervisors), ()}:
+                self.cache.put(self._key(seed, arms), data)
 
     def load(self, seed: int, supervisors: Sequence[str] = ()) -> bool:
         """Take a ticket on which these arms have played from the cache, and return whether it was there."""
         if data := self.cache and self.cache.get(self._key(seed, supervisors)):
-            self._known[seed] = PreparedTicket(Ticket.model_validate(data["ticket"]), data["answers"])
+            self._remember(seed, data)
         return bool(data)
 
     def prepared(self, seed: int) -> PreparedTicket:
