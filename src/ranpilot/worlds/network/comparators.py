@@ -14,7 +14,7 @@ LEAST_PLANNED_GAIN_PCT, LEAST_REVERTED_GAIN_PCT = 1.0, 2.0
 CLEAR_FALL, GREATEST_FALL = 0.03, 0.07
 """Falls in the whole network's throughput from one day to the next, as shares of it."""
 GREAT_STEP = 5
-"""A logged change of this many degrees or decibels is great."""
+"""A logged change of at least this many degrees or decibels counts as large."""
 ODD_A3_OFFSET_DB, USUAL_A3_OFFSET_DB = 8, 2
 LEAST_MISSED_SAMPLES, GREAT_CHANGE_PCT = 6, 25
 
@@ -45,7 +45,7 @@ def _may_be_reverted(change: LoggedChange, rules: Restrictions) -> bool:
 
 
 def _great_change(log: list[LoggedChange], falls: dict[str, float]) -> ToolAction | None:
-    """Revert the greatest logged change, if it is great and the network's throughput did not rise with it."""
+    """Revert the largest of the large logged changes that were made on a day when the network's throughput fell."""
     suspects = [item for item in log if _step(item) >= GREAT_STEP and falls[item.date] > 0]
     found = max(suspects, key=_step, default=None)
     return Toolkit.action("revert", cell=found.cell, parameter=found.parameter) if found else None
@@ -81,7 +81,7 @@ class Oracle(Nothing):
 
 
 class Rule(Nothing):
-    """Reverts the latest logged change on the cell whose throughput fell most during the week."""
+    """Reverts the latest logged change on the cell whose users times throughput fell most during the week."""
 
     def actions(self) -> Iterator[ToolAction]:
         days = [row["time"] for row in rows_of(self.toolkit.query("counters"))]
@@ -151,14 +151,13 @@ class Informed(Planner):
         limits = {"locked": [rules.frozen_site], "power_capped": [rules.power_capped_site]}
         rows = self._plan(**situation, **{k: v for k, v in limits.items() if v[0]}, tower_visits=False, max_changes=8)
         rows.sort(key=lambda row: -row["gain_due_to_the_event_pct"])
-        if changes := [row for row in rows if row["gain_due_to_the_event_pct"] >= LEAST_PLANNED_GAIN_PCT][
-            : self.left("changes")
-        ]:
+        worth_making = [row for row in rows if row["gain_due_to_the_event_pct"] >= LEAST_PLANNED_GAIN_PCT]
+        if changes := worth_making[: self.left("changes")]:
             yield _apply(changes)
             yield from self._validate() if self.left("drives") else ()
 
     def _validate(self) -> Iterator[ToolAction]:
-        """Watch the changes for a day, and undo them if they cost far more than cover for an event should."""
+        """Watch the changes for a day, and undo them if the network's throughput falls sharply."""
         yield Toolkit.action("drive")
         today, before = (row["user_throughput_mbps"] for row in rows_of(self.toolkit.query("counters"))[:2])
         if today < (1 - GREATEST_FALL) * before:
