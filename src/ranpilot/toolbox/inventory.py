@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ranpilot.drivetest.tables import Cells, Traffic, cell_key
+from ranpilot.drivetest.names import CellNames
+from ranpilot.drivetest.tables import Cells, Traffic
 from ranpilot.errors import suggest
 from ranpilot.radio.geometry import distance_m
 from ranpilot.toolbox.answers import Rows, count_pages
@@ -26,6 +27,11 @@ class Listing:
     cells: Cells
     count: int
     traffic: Traffic | None
+
+    @cached_property
+    def names(self) -> CellNames:
+        """The index of the listed cells."""
+        return CellNames(self.cells, np.arange(len(self.cells)) < self.count)
 
 
 def _cell_frame(listing: Listing) -> pd.DataFrame:
@@ -93,10 +99,9 @@ class Inventory:
 
     def named(self, name: str, field: str) -> pd.DataFrame:
         """Return the cells that a name stands for. Raise ValueError, naming the field, if there are none."""
-        cells = self._cells
-        for column in ("cell", "site"):
-            if (is_named := cells[column].map(cell_key) == cell_key(name)).any():
-                return cells[is_named]
+        cells, indexes = self._cells, [(item.cells, item.names) for item in self._listings]
+        if found := {listed.name[cell] for listed, names in indexes for cell in names.find(name)}:
+            return cells[cells["cell"].isin(found)]
         known = dict.fromkeys([*cells["site"], *cells["cell"]])
         raise ValueError(f"{field}: there is no cell or site {name[:60]!r}; {suggest(name, known)}")
 

@@ -1,13 +1,13 @@
 """What the cell table and the limits allow each cell: its locks, its shared antenna, its ranges and its peers."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ranpilot.arrays import Flags, Floats, Indices, are_known_to_differ, median
-from ranpilot.drivetest.tables import Cells, cell_key
+from ranpilot.drivetest.names import CellNames
+from ranpilot.drivetest.tables import Cells
 from ranpilot.errors import InputError, suggest
 from ranpilot.radio.geometry import distance_m, wrapped
 from ranpilot.twin import limits as default
@@ -34,36 +34,14 @@ class Equipment:
 
     def __init__(self, route: Route, limits: Limits) -> None:
         self.route, self._cells, self.limits = route, route.cells, limits
+        self.names = CellNames(route.cells, route.is_listed)
 
     def named(self, name: str) -> Indices:
         """Return the listed cells that a name stands for: a cell's, or a site's. Raise InputError if there are none."""
-        if found := self.by_name.get(cell_key(name)) or self._by_site.get(cell_key(name)):
+        if found := self.names.find(name):
             return np.array(found)
-        listed = [self._cells.name[cell] for cell in np.flatnonzero(self.route.is_listed)]
-        sites = {label for cell in np.flatnonzero(self.route.is_listed) for label in self._cells.site_names[cell]}
-        hint = suggest(name, [*listed, *sorted(sites)])
+        hint = suggest(name, self.names.known())
         raise InputError(f"no cell or site {name[:60]!r} in the cell table near these drives; {hint}")
-
-    def _index(self, labels: Iterable[Iterable[str]]) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for cell, own in enumerate(labels):
-            for key in {cell_key(label) for label in own if self.route.is_listed[cell]}:
-                index.setdefault(key, []).append(cell)
-        return index
-
-    @cached_property
-    def by_name(self) -> dict[str, list[int]]:
-        """The listed cells, by the `cell_key` of their names and ids."""
-        return self._index(zip(self._cells.name, self._cells.key, strict=True))
-
-    @cached_property
-    def _by_site(self) -> dict[str, list[int]]:
-        """A site is also known by the part of its cells' names before the last underscore or hyphen."""
-        stems = (name.replace("-", "_").rpartition("_")[0] for name in self._cells.name)
-        return self._index(
-            (*names, name[: len(stem)])
-            for names, name, stem in zip(self._cells.site_names, self._cells.name, stems, strict=True)
-        )
 
     @cached_property
     def is_locked(self) -> Flags:

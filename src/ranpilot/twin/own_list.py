@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ranpilot.drivetest.change_rows import SETTINGS, ChangeRow
-from ranpilot.drivetest.tables import cell_key
 from ranpilot.errors import InputError, suggest
 from ranpilot.twin import limits as default
 from ranpilot.twin.equipment import Equipment, missing_for
@@ -42,7 +41,7 @@ def _allowed(equipment: Equipment, cell: int, parameter: str, tilt_part: str) ->
 def _move_of(equipment: Equipment, row: ChangeRow) -> Move:
     route = equipment.route
     heard = route.samples.heard
-    if not (named := equipment.by_name.get(cell_key(row.cell))):
+    if not (named := equipment.names.cells_called(row.cell)):
         hint = suggest(row.cell, [route.cells.name[cell] for cell in np.flatnonzero(route.is_listed)])
         raise InputError(f"{row.where}: no cell {row.cell[:60]!r} in the cell table near these drives; {hint}")
     cell = max(named, key=lambda cell: np.count_nonzero(heard == cell) if len(named) > 1 else 0)
