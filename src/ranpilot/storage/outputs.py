@@ -19,23 +19,26 @@ def _digests(folder: Location) -> dict[str, list[str]]:
         return {}
 
 
+def _is_ours(folder: Location, name: str, digests: Mapping[str, list[str]]) -> bool:
+    return (folder / name).kind() == "file" and (folder / name).sha256() in digests.get(name, ())
+
+
 def _require_untouched(folder: Location, names: Collection[str], digests: Mapping[str, list[str]]) -> None:
     if folder.kind() != "directory":
         return
     for name in names:
-        if (kind := (folder / name).kind()) and (
-            kind != "file" or (folder / name).sha256() not in digests.get(name, ())
-        ):
+        if (folder / name).kind() and not _is_ours(folder, name, digests):
             raise InputError(
                 f"{folder / name} has been edited, or ranpilot did not write it, so nothing was written; "
                 "move it away or choose another --out"
             )
 
 
-def write_outputs(folder: Location, contents: Mapping[str, bytes]) -> list[Location]:
+def write_outputs(folder: Location, contents: Mapping[str, bytes], optional: Collection[str] = ()) -> list[Location]:
     """Write files and return their locations.
 
-    The last file is removed first and written last, so its presence shows that the set is complete.
+    The last file is removed first and written last, so its presence shows that the set is complete. An `optional`
+    file that an earlier run wrote and this one does not is removed, unless it has been edited.
     """
     with sole_writer(folder):
         digests = _digests(folder)
@@ -46,6 +49,9 @@ def write_outputs(folder: Location, contents: Mapping[str, bytes]) -> list[Locat
             json.dumps(digests | {name: digests.get(name, []) + new[name] for name in new}).encode()
         )
         (folder / list(contents)[-1]).remove()
+        for name in set(optional) - contents.keys():
+            if _is_ours(folder, name, digests):
+                (folder / name).remove()
         for name, content in contents.items():
             (folder / name).write(content)
         (folder / WRITTEN).write(json.dumps(digests | new).encode())

@@ -127,3 +127,13 @@ def test_a_miswired_citys_hand_in(tmp_path):
     features = json.loads((tmp_path / "drive.geojson").read_text())["features"]
     squares = pd.DataFrame(item["properties"] for item in features if item["properties"]["layer"] == "square")
     pd.testing.assert_series_equal(squares.sinr_db, bins.sinr_db)
+
+
+def test_an_earlier_runs_samples_are_removed_unless_they_were_edited(tmp_path):
+    drives, out = save(tmp_path / "drives", monday=road()), tmp_path / "out"
+    for edit in ("", "my note"):
+        ranpilot.diagnose(drives, out=out, samples=True)
+        with (out / "samples.csv").open("a") as samples:
+            samples.write(edit)
+        ranpilot.diagnose(drives, out=out)
+        assert (out / "samples.csv").exists() == bool(edit)

@@ -46,4 +46,4 @@ def write_diagnosis(folder: Location, contents: Contents, *, with_samples: bool 
         REPORT: to_html(contents),
     }
     _set_aside_format_1(folder)
-    return write_outputs(folder, files)
+    return write_outputs(folder, files, optional=["samples.csv"])
