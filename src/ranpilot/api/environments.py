@@ -4,17 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ranpilot.api.running import PathLike, path_text
-from ranpilot.errors import InputError
+from ranpilot.campaign.adapter import FIRST_TRAINING_SEED
 from ranpilot.plugins import providing
 from ranpilot.storage.workspace import Workspace
 from ranpilot.worlds.gym import WorldEnv
 from ranpilot.worlds.link.adapter import LinkAdapter
 from ranpilot.worlds.link.environment import training_world
 from ranpilot.worlds.loading import contract_data, load_contract
-from ranpilot.worlds.network.contract import TRAINING_SEEDS
 from ranpilot.worlds.objects import named_world
 
-FIRST_TRAINING_SEED = TRAINING_SEEDS[0]
 LINK_EPISODES, OTHER_EPISODES = 32, 10_000
 
 
@@ -63,10 +61,7 @@ def make_env(
     )
     usual = (seed for seed in range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + count) if seed not in scored)
     training = list(dict.fromkeys(usual if seeds is None else seeds))
-    if not training or scored.intersection(training):
-        raise InputError("seeds: give at least one training seed, and none of the contract's episode_seeds")
-    if adapter.contract.world == "network" and not all(seed in TRAINING_SEEDS for seed in training):
-        raise InputError(f"seeds: only {TRAINING_SEEDS[0]} to {TRAINING_SEEDS[-1]} have the training wordings")
+    adapter.check_training_seeds(training)
     playable, usual_price = adapter.world(), 1.0
     if isinstance(adapter, LinkAdapter):
         playable, usual_price = training_world(adapter.contract, training, workspace.cache("slots"))

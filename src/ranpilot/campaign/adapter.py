@@ -13,6 +13,7 @@ from ranpilot.campaign.evidence.events import Decision, Position, Run
 from ranpilot.campaign.evidence.folder import other_campaign
 from ranpilot.campaign.evidence.formats import CURRENT, Format
 from ranpilot.campaign.world import Tool, ToolAction, World, find_tool
+from ranpilot.errors import InputError
 from ranpilot.storage.location import Location
 from ranpilot.storage.workspace import Workspace
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ranpilot.campaign.evidence.verify import Evidence
 
 C = TypeVar("C", bound=Contract)
+FIRST_TRAINING_SEED = 700_001
 Arms: TypeAlias = Mapping[str, Sequence[RunRow]]
 """Each arm's runs, in the order of episodes and decisions."""
 
@@ -72,6 +74,11 @@ class WorldAdapter(ABC, Generic[C]):
 
     def check_prompt(self, prompt: str, source: str) -> None:
         """Raise InputError, naming `source`, if a prompt lacks something that the model needs for this contract."""
+
+    def check_training_seeds(self, seeds: Sequence[int]) -> None:
+        """Raise InputError if an agent must not be trained on one of these seeds."""
+        if not seeds or set(self.contract.schedule.episode_seeds).intersection(seeds):
+            raise InputError("seeds: give at least one training seed, and none of the contract's episode_seeds")
 
     @abstractmethod
     def world(self) -> World[Any, Any, Any] | None:

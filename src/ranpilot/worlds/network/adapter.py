@@ -15,7 +15,7 @@ from ranpilot.campaign.evidence.differences import differences, require_same
 from ranpilot.campaign.evidence.events import Position
 from ranpilot.campaign.evidence.formats import CURRENT, Format
 from ranpilot.campaign.evidence.verify import Evidence
-from ranpilot.errors import VerificationError
+from ranpilot.errors import InputError, VerificationError
 from ranpilot.records import Record
 from ranpilot.storage.digests import readable_json
 from ranpilot.storage.location import Location
@@ -58,6 +58,11 @@ class NetworkAdapter(ToolWorldAdapter[NetworkContract]):
     @cached_property
     def store(self) -> TicketStore:
         return TicketStore(self.contract)
+
+    def check_training_seeds(self, seeds: Sequence[int]) -> None:
+        super().check_training_seeds(seeds)
+        if not all(seed in TRAINING_SEEDS for seed in seeds):
+            raise InputError(f"seeds: only {TRAINING_SEEDS[0]} to {TRAINING_SEEDS[-1]} have the training wordings")
 
     @cached_property
     def tickets(self) -> list[Ticket]:

@@ -4,13 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ranpilot.campaign.adapter import FIRST_TRAINING_SEED
 from ranpilot.campaign.world import ToolAction
 from ranpilot.city.catalog import CITIES
 from ranpilot.errors import suggest
 from ranpilot.records import Record
 from ranpilot.worlds.tool_world import ToolContract
 
-TRAINING_SEEDS = range(700_001, 800_001)
+TRAINING_SEEDS = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 100_000)
 """These seeds get the training wordings. All others get the wordings that are used for scoring."""
 ABANDON = ToolAction(tool="close", arguments={"keep_changes": False})
 MAX_TICKETS, LEAST_TOOL_CALLS = 1000, 8
