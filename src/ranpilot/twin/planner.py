@@ -25,6 +25,8 @@ HEALTHY_CHANGES, HEALTHY_PRICE = 2, 4.0
 """A network with no problem gets at most this many changes, and each must gain this many times more."""
 CAUTION, CAUTION_WITHOUT_COUNTERS = 0.15, 0.7
 """This many standard deviations over the draws are taken off a change's gain."""
+MAX_RISK_TO_SERVICE = 0.003
+"""The share of subscribers that a whole plan may cost their service, at one standard deviation above the mean."""
 MAX_MOBILE_CELLS, ODD_OFFSET_DB = 8, 3.0
 
 
@@ -98,7 +100,7 @@ class Planner:
         predictor, twin = self._predictor, self.twin
         while True:
             after, without = predictor.with_and_without(moves)
-            draws, margins = len((without or [after])[0].cell), []
+            draws, margins, losses = len((without or [after])[0].cell), [], []
             some = replace(objective, ensemble=objective.ensemble.first(draws))
             value = some(after.first(draws))
             for move, other in zip(moves, without, strict=True):
@@ -107,9 +109,15 @@ class Planner:
                 likely = gains.subscribers.mean() - self._caution * gains.subscribers.std()
                 is_harmful = lost > MAX_LOST_SERVICE * twin.cell_share or likely < -0.5 * unit * price(move)
                 margins.append(1.0 if move in certain else -1.0 if is_harmful else gain)
-            if min(margins, default=1) >= 0:
+                losses.append(0.0 if move in certain else lost)
+            in_all = predictor.gains(predictor.start, after).no_service
+            if min(margins, default=1) < 0:
+                worst = moves[np.argmin(margins)]
+            elif in_all.mean() + in_all.std() > MAX_RISK_TO_SERVICE and max(losses, default=0) > 0:
+                worst = moves[np.argmax(losses)]
+            else:
                 return moves, (after, without)
-            moves = [move for number, move in enumerate(moves) if number != np.argmin(margins)]
+            moves = [move for move in moves if move != worst]
 
     def _safe_after_the_repair(self, moves: list[Move], objective: PlanObjective) -> list[Move]:
         """Return the moves that also help once the audit's findings have been put right."""

@@ -23,7 +23,7 @@ EACH_CHANGES_ERROR, LEAST_ERROR = 0.15, 0.2
 """The errors of each change that no draw varies: a share of its effect, and a share of an average cell's throughput."""
 LEAST_ERROR_OF_SUBSCRIBERS, LEAST_ERROR_WITHOUT_COUNTERS = 0.25, 0.45
 """The least error of a change's gain for subscribers. It is larger, since no drive shows where they are."""
-UNDERSTATED, OVERSTATED = 0.3, 0.08
+UNDERSTATED, OVERSTATED = 0.42, 0.08
 """The errors of the whole effect, as shares of it. Averaging over unknown paths tends to understate an effect.
 
 The draws cover most of the error of a very large effect, so these level off at about 30%.
