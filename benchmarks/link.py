@@ -1,11 +1,13 @@
-"""The tutorial's 20-action table of one run, draw included, against the draw alone, and the decoder's rate."""
+"""The tutorial's 20-action table of one run, draw included, beside the latest release, and the decoder's rate."""
 
-import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
 import numpy as np
+from measure import python, released, scratch
 
 from ranpilot.link.channel import draw_channel
 from ranpilot.link.decoder import block_errors
@@ -14,7 +16,7 @@ from ranpilot.link.policies import POLICIES
 from ranpilot.link.settings import DEFAULT_BUDGETS, LinkSettings, Seeds
 from ranpilot.link.simulation import simulate
 
-REPEATS = 31
+REPEATS, TURNS = 31, 2
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -23,7 +25,8 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def main() -> None:
+def draw_and_table_s() -> list[float]:
+    """Return the median times of the channel's draw alone and of the whole table."""
     engine, settings = describe_engine(), LinkSettings()
     policies = {name: policy for name, policy in POLICIES.items() if not name.startswith(("wiener", "mercury"))}
 
@@ -36,15 +39,25 @@ def main() -> None:
 
     # Alternating them spreads a busy machine's noise over both. The first pair only warms up.
     pairs = [(seconds(partial(draw, seed)), seconds(partial(table, seed))) for seed in range(REPEATS + 1)][1:]
-    draw_s, table_s = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(engine)
-    print(
-        f"draw {1e3 * draw_s:.1f} ms, table {1e3 * table_s:.1f} ms, ratio {table_s / draw_s:.2f} (medians of {REPEATS})"
-    )
+    return [median(times) for times in zip(*pairs, strict=True)]
+
+
+def main() -> None:
+    print(engine := describe_engine())
+    with scratch():
+        runs = [python(__file__, "table", site=site) for site in [None, released()] * TURNS]
+    times_ms = 1e3 * np.array([run.output.split() for run in runs], float)
+    (draw_ms, table_ms), (_, released_ms) = times_ms[::2].mean(axis=0), times_ms[1::2].mean(axis=0)
+    print(f"draw {draw_ms:.0f} ms, table {table_ms:.0f} ms; the release's table {released_ms:.0f} ms")
+    print(f"{table_ms / released_ms:.2f} of the time, {runs[0].gigabytes / runs[1].gigabytes:.2f} of the memory")
+    settings = LinkSettings()
     decode = partial(block_errors, np.full((1024, settings.fft_size), 4, np.float32), settings, 0, engine.device)
     decode()
     print(f"the decoder: {1024 / seconds(decode):.0f} codewords a second")
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        print(*draw_and_table_s())
+    else:
+        main()
