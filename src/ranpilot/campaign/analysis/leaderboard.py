@@ -54,7 +54,7 @@ class Standing(Record):
     """The share of its actions that change between two plain runs."""
     campaigns: list[str] = Field(default_factory=list)
     """The names of its repeats and controls, which are also their folders."""
-    worst_decision: tuple[str, str] | None = None
+    worst_decision: list[str] | None = None
     """The repeat and the run of its most costly decision."""
 
 
@@ -168,7 +168,7 @@ class _Contender:
             changed_by_order=share_changed(plain[0], reverse) if reverse else None,
             changed_by_repeat=share_changed(plain[0], again) if again else None,
             campaigns=list(self.variants),
-            worst_decision=(worst_repeat, worst_row.run_id),
+            worst_decision=[worst_repeat, worst_row.run_id],
         )
 
 
