@@ -1,6 +1,5 @@
 """What a release wrote must open in every later one. Add an archive for a new format; never rebuild an old one."""
 
-import json
 import shutil
 import sys
 
@@ -10,21 +9,16 @@ from ranpilot.agent.settings import ModelSettings
 from ranpilot.campaign.analysis.compare import compare
 from ranpilot.campaign.evidence.formats import CURRENT
 from ranpilot.errors import InputError, StorageError, VerificationError
-from ranpilot.link.engine import describe_engine
 from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.outputs import read_results
 from ranpilot.troubleshoot.ranker.bundle import load_bundle
 from ranpilot.troubleshoot.ranker.prior import score_scenarios
 from ranpilot.troubleshoot.scenarios import load_scenarios
-from ranpilot.worlds.link.replay import LinkReplay
 from ranpilot.worlds.registry import verify
-from support.campaigns import contract_in, events, fill_disk_after, play, reseal, run_metrics, tables_of
+from support.campaigns import contract_in, events, fill_disk_after, play, reseal, run_metrics
 from support.commands import ranpilot
 from support.hosted import Hosted
-from support.released import unpack
-
-SEEDED = ModelSettings(model="seeded")
-on_tensorflow = pytest.mark.skipif(describe_engine("cpu").name != "tensorflow", reason="it was simulated on TensorFlow")
+from support.released import SEEDED, decided, link_mismatches, on_tensorflow, unpack
 
 
 @pytest.fixture(scope="module", params=["format-1", "format-2"])
@@ -49,13 +43,7 @@ def test_evidence_verifies(stored, name, runs, fallback_rate):
 
 @on_tensorflow
 def test_evidence_replays(stored):
-    evidence = verify(stored / "evidence")
-    replay = LinkReplay(evidence, describe_engine("cpu"))
-    for slot, table in tables_of(
-        evidence.header.contract, [slot for slots in evidence.adapter.slots for slot in slots]
-    ):
-        replay.check(slot, table)
-    assert replay.report().mismatches == []
+    assert link_mismatches(verify(stored / "evidence")) == []
 
 
 def test_a_contract_keeps_its_meaning(stored):
@@ -93,13 +81,6 @@ def test_format_1_takes_no_changed_request_and_no_later_field(tmp_path, change, 
 def unfinished(tmp_path):
     folder = unpack("format-1-unfinished", tmp_path)
     return folder, contract_in(folder / "contract.yaml")
-
-
-def decided(folder):
-    """When each decision was made."""
-    sources = [folder / "events.jsonl"] if (folder / "events.jsonl").exists() else sorted(folder.glob("segments/*"))
-    found = [json.loads(line)["event"] for path in sources for line in path.read_text().splitlines()]
-    return [event["observation"]["timestamp"] for event in found if event["kind"] == "decision"]
 
 
 @on_tensorflow
@@ -167,7 +148,8 @@ def test_a_folder_that_0_2_0_left_at_any_stage_is_finished(campaigns, name):
 @on_tensorflow
 def test_a_model_s_campaign_of_format_2_asks_only_for_the_decisions_that_it_lacks(campaigns, model_server):
     model_server.imitate(Hosted(thinks=True))
-    contract, folder = contract_in(campaigns / "notices.yaml"), campaigns / "notices-unfinished"
+    contract, folder = contract_in(campaigns / "notices/contract.json"), campaigns / "notices-unfinished"
+    assert contract == contract_in(campaigns / "notices.yaml")
     play(contract, folder, model_server.settings())
     assert (verify(Location.of(folder)).summary.arms[0].runs, len(model_server.requests)) == (16, 13)
 

@@ -1,12 +1,14 @@
-"""The inbox's state, diagnoses, plans, replay reports and suites, as each release wrote them."""
+"""The inbox's state, diagnoses, plans, replay reports, suites and cities, as each release wrote them."""
 
 import json
 
+import numpy as np
 import pytest
 
-from ranpilot import diagnose, whatif
+from ranpilot import diagnose, drive_city, whatif
 from ranpilot.campaign.analysis.leaderboard import Leaderboard
 from ranpilot.campaign.evidence.replay import ReplayReport
+from ranpilot.city.file import load_city
 from ranpilot.diagnosis.findings import Diagnosis
 from ranpilot.runtime.arrivals import handle, items_in
 from ranpilot.storage.inbox import Inbox
@@ -17,7 +19,7 @@ from ranpilot.worlds.loading import load_suite
 from support.released import unpack
 
 
-@pytest.fixture(params=["format-1-outputs", "format-2-outputs"])
+@pytest.fixture(params=["format-1-outputs", "format-2-outputs", "format-3-outputs"])
 def stored(request, tmp_path):
     return unpack(request.param, tmp_path)
 
@@ -35,6 +37,7 @@ def opens_whole(record, data):
     return holds(record.model_validate(data).plain(), data)
 
 
+@pytest.mark.parametrize("stored", ["format-1-outputs", "format-2-outputs"], indirect=True)
 def test_the_inbox_works_only_on_what_has_changed_since(stored):
     inbox, workspace = Inbox(Location.of(stored / "inbox"), Location.of(stored)), Workspace(str(stored))
     (stored / "state").rename(inbox.state.url)
@@ -61,8 +64,17 @@ def test_a_report_s_changes_can_be_tried_and_its_folder_used_again(stored):
     assert diagnose(stored / "inbox/route", out=stored / "diagnosis").files[-1].endswith("report.html")
 
 
-def test_a_plan_a_suite_and_its_leaderboard_open_whole(tmp_path):
-    folder = unpack("format-2-outputs", tmp_path)
-    assert opens_whole(Plan, json.loads((folder / "diagnosis/plan.json").read_text()))
-    assert opens_whole(Leaderboard, json.loads((folder / "leaderboard.json").read_text()))
-    assert len(load_suite(str(folder / "suite.yaml"), Workspace()).entries) == 8
+@pytest.mark.parametrize("stored", ["format-2-outputs", "format-3-outputs"], indirect=True)
+def test_a_plan_a_suite_and_its_leaderboard_open_whole(stored):
+    assert opens_whole(Plan, json.loads((stored / "diagnosis/plan.json").read_text()))
+    assert opens_whole(Leaderboard, json.loads((stored / "leaderboard.json").read_text()))
+    assert len(load_suite(str(stored / "suite.yaml"), Workspace()).entries) == 8
+
+
+def test_a_city_opens_whole_and_can_be_driven(tmp_path):
+    file = unpack("format-3-outputs", tmp_path) / "city.npz"
+    city = load_city(str(file))
+    with np.load(file) as stored:
+        assert holds(city.header.plain(), json.loads(stored["header"].tobytes()))
+        assert all(np.array_equal(getattr(city, name), stored[name]) for name in stored if name != "header")
+    assert len(drive_city(file, seed=1).network.cells) == 6

@@ -84,7 +84,9 @@ def test_bad_input_ends_before_anything_is_served(arguments):
 def test_every_tool_knows_a_site_by_its_name_as_well_as_by_its_id(tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "drive")
     cells = pd.read_csv(folder / "cells.csv")
-    cells.assign(site_id=cells["site_name"], site_name="Tower " + cells["name"].str[:4]).to_csv(folder / "cells.csv", index=False)
+    cells.assign(site_id=cells["site_name"], site_name="Tower " + cells["name"].str[:4]).to_csv(
+        folder / "cells.csv", index=False
+    )
     queries = ("cells", "near"), ("counters", "cell"), ("problems", "cell")
     _, results = ask(
         [folder], [(tool, {key: name}) for tool, key in queries for name in ("1004", "tower 1004")], tmp_path
