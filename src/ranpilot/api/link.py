@@ -1,10 +1,11 @@
 """One run of the link from Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ranpilot.campaign.analysis.intervals import binomial_interval
 from ranpilot.errors import InputError
+from ranpilot.link.channel import load_sionna
 from ranpilot.link.engine import DeviceRequest, describe_engine
 from ranpilot.link.measurement import calibrate, measure
 from ranpilot.link.policies import POLICIES, Policy
@@ -30,7 +31,9 @@ def link_rows(
     settings: Mapping[str, object],
     sim_device: DeviceRequest,
     codewords: int | None = None,
+    load_engine: Callable[[], object] = load_sionna,
 ) -> list[dict[str, Any]]:
+    """Return a row for each policy and budget. `load_engine` takes seconds, so it runs after the input is checked."""
     link = parse(LinkSettings, dict(settings), "--set")
     link.require_fit(machine_memory_bytes(), "--set: ")
     paths = [] if isinstance(policies, Mapping) else policies or list(POLICIES)
@@ -44,11 +47,13 @@ def link_rows(
     actions = parse(Actions, data["actions"], "--policy and --power")
     with providing(objects):
         functions = policies_of(actions)
-    drawn_with, device = parse(Seeds, dict(seeds), "seeds"), describe_engine(sim_device).device
+    drawn_with = parse(Seeds, dict(seeds), "seeds")
     if codewords is not None:
         link.require_a_code("--set: ")
         if not 1 <= codewords <= MAX_CODEWORDS:
             raise InputError(f"--codewords: give 1 to {MAX_CODEWORDS}")
+    load_engine()
+    device = describe_engine(sim_device).device
     calibration = calibrate(link, device) if codewords else None
     table = simulate(link, drawn_with, functions, actions.power_budgets, device=device, calibration=calibration)
     rows = [

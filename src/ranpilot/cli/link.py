@@ -44,9 +44,8 @@ def link(
     from ranpilot.api.link import link_rows
     from ranpilot.link.engine import describe_engine
 
-    _load_sionna_quietly()
-    seeds = {"channel": channel_seed, "csi": csi_seed}
-    found = link_rows(policy, power, seeds, assignments(set_, "--set"), sim_device, codewords if decode else None)
+    seeds, settings = {"channel": channel_seed, "csi": csi_seed}, assignments(set_, "--set")
+    found = link_rows(policy, power, seeds, settings, sim_device, codewords if decode else None, _load_sionna_quietly)
     terminal = Terminal(as_json)
     terminal.data(found)
     shown = ("predicted_bler", "expected_goodput_bps_hz", "p5_goodput_bps_hz", "mean_capacity_bps_hz")
