@@ -51,7 +51,7 @@ calls = {
     "check_world": lambda: ranpilot.check_world(Battery()),
     "water_fill": lambda: ranpilot.water_fill(pandas.DataFrame([[1.0, 2.0]]).to_numpy(), 0.1, [1.0]),
     "troubleshoot_scenarios": lambda: ranpilot.troubleshoot_scenarios(scenarios, out="answers"),
-    "train_ranker": lambda: ranpilot.train_ranker(simulated=40, folds=2, out="ranker"),
+    "train_ranker": lambda: ranpilot.train_ranker(simulated=40, folds=2, n_jobs=1, out="ranker"),
     "drive_city": lambda: ranpilot.drive_city("etoile-dense", out="city"),
     "trace_city": trace,
     "diagnose": lambda: ranpilot.diagnose(drive, out="diagnosis"),

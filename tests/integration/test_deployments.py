@@ -2,11 +2,12 @@
 
 import json
 import shutil
-import sys
 
 import httpx2
 import pytest
 import yaml
+from prefect.deployments import run_deployment
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ranpilot.storage.location import Location
 from ranpilot.worlds.registry import verify
@@ -17,7 +18,6 @@ from support.scenarios import simulated, write
 from support.servers import running
 
 pytestmark = pytest.mark.slow
-PREFECT = [sys.executable, "-m", "prefect"]
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +30,10 @@ def root(prefect_server, tmp_path_factory):
         yield root
 
 
-def run_deployment(server, name, **parameters):
-    flags = ["--params", json.dumps(parameters), "--watch", "--watch-interval", 1]
-    ranpilot("deployment", "run", name, *flags, command=PREFECT, env=server.env)
+def complete(server, name, **parameters):
+    with temporary_settings({PREFECT_API_URL: server.env["PREFECT_API_URL"]}):
+        run = run_deployment(name, parameters=parameters, timeout=400, poll_interval=1)
+    assert run.state.is_completed(), run.state.message
 
 
 def test_deploying_twice_leaves_one_of_each(prefect_server, root):
@@ -60,23 +61,24 @@ def test_each_deployment_completes(prefect_server, root):
     play(small_contract(), root / "earlier")
     write_contract(root / "contract.yaml")
     for name in ("campaign/campaign", "campaign/nightly"):
-        run_deployment(prefect_server, name, contract="contract.yaml")
+        complete(prefect_server, name, contract="contract.yaml")
     first, second = (root / "results/campaigns").iterdir()
     assert verify(Location.of(first)).summary.runs == verify(Location.of(second)).summary.runs == 24
-    run_deployment(prefect_server, "replay/replay", evidence=str(first))
+    complete(prefect_server, "replay/replay", evidence=str(first))
     assert json.loads(next(root.glob("results/replays/*/replay.json")).read_text())["passed"]
 
     write(root / "train.json", simulated(40))
-    run_deployment(prefect_server, "train/train", train_path="train.json", out="bundle", folds=2, simulated=0)
+    small = {"folds": 2, "simulated": 0, "n_jobs": 1}
+    complete(prefect_server, "train/train", train_path="train.json", out="bundle", **small)
     assert {"train-metrics", "train-confusion"} <= set(prefect_server.artifacts(prefect_server.last_flow_run()))
-    run_deployment(prefect_server, "troubleshoot/troubleshoot", input="train.json", bundle="bundle", use_llm=False)
+    complete(prefect_server, "troubleshoot/troubleshoot", input="train.json", bundle="bundle", use_llm=False)
     assert len(next(root.glob("results/troubleshoot/*/results.csv")).read_text().splitlines()) == 41
 
 
 def test_many_drives_are_spread_over_dask(prefect_server, root):
     for number in range(12):
         shutil.copytree(ROOT / "examples/drive", root / f"drives/{number:02d}")
-    run_deployment(prefect_server, "diagnose/diagnose", drives="drives", out="diagnosed")
+    complete(prefect_server, "diagnose/diagnose", drives="drives", out="diagnosed")
     run = prefect_server.last_flow_run()
     assert (run["name"], "diagnosis-drives" in prefect_server.artifacts(run)) == ("drives", True)
     wait_until(lambda: "diagnose chunk 1" in {task["name"] for task in prefect_server.of_run("task_runs", run)})
@@ -119,5 +121,5 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         log.write("\n")
     running_now = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}, "deployment_id": {"is_null_": False}}
     wait_until(lambda: not prefect_server.post("/flow_runs/count", flow_runs=running_now))
-    run_deployment(prefect_server, "inbox/inbox", use_llm=False, settle_s=0)
+    complete(prefect_server, "inbox/inbox", use_llm=False, settle_s=0)
     assert handled() == ["monday.json", "route-7", "route-7"]

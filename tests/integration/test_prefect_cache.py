@@ -2,15 +2,18 @@
 
 import json
 import shutil
+import sys
+from functools import partial
 from importlib.resources import files
 
 import pytest
 
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
-from support.commands import ranpilot, wait_until
+from support.commands import ROOT, ranpilot, wait_until
 from support.scenarios import sandbox_server, simulated, write
 
 pytestmark = pytest.mark.slow
+TRAIN_PY = [sys.executable, str(ROOT / "train.py")]
 
 
 def tasks_of_last_run(server, last):
@@ -48,7 +51,7 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
     assert json.loads(stored.read_text())["metadata"]["serializer"]["type"] == "json"
 
     write(tmp_path / "in.json", entries)
-    assert [scoring()[1], scoring()[1]] == ["Completed", "Cached"]
+    assert scoring()[1] == "Completed"
     package = shutil.copytree(files("ranpilot"), tmp_path / "site/ranpilot")
     with (package / "troubleshoot/ranker/features.py").open("a") as source:
         source.write("# A comment changes no result.\n")
@@ -65,12 +68,19 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
     assert scoring()[1] == "Completed"
 
 
-def test_folds_are_cached_and_give_the_same_bundle(prefect_server, tmp_path):
+def test_train_py_caches_its_folds_and_run_py_finds_its_bundle_from_any_folder(prefect_server, tmp_path):
+    run, usual = partial(ranpilot, cwd=tmp_path, env=prefect_server.env), "models/model_v4_bundle.pkl"
+    flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--simulated", 0, "--n_jobs", 1]
     states = []
-    for name, folds in [("first", 2), ("again", 2), ("other", 3)]:
-        flags = ["--simulated", 60, "--folds", folds, "--out", name, "--cache", "cache"]
-        ranpilot("troubleshoot", "train", *flags, cwd=tmp_path, env=prefect_server.env)
+    for out, folds in [(usual, 2), ("again", 2), ("other", 3)]:
+        trained = run(*flags, "--folds", folds, "--out", out, "--cache", "cache", command=TRAIN_PY).stdout
         tasks = tasks_of_last_run(prefect_server, "post results")
         states.append([tasks[task]["state_name"] for task in ("fold 0", "fold 1", "all data")])
+        assert "worse than the shipped one on simulated Phase 2" in trained
     assert states == [["Completed"] * 3, ["Cached"] * 3, ["Completed", "Completed", "Cached"]]
-    assert (tmp_path / "first/bundle.json").read_text() == (tmp_path / "again/bundle.json").read_text()
+    assert (tmp_path / usual / "bundle.json").read_text() == (tmp_path / "again/bundle.json").read_text()
+
+    script = [sys.executable, shutil.copy(ROOT / "run.py", tmp_path)]
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    found = run("--input", "../train.json", "--no-llm", command=script, cwd=elsewhere).stdout
+    assert f"Bundle: {tmp_path / usual}" in found

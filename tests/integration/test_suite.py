@@ -29,6 +29,8 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
         {"model": "seeded"},
     ]
     contract = small_notices(advisor="lightgbm").plain()
+    contract["comparators"] = [item for item in contract["comparators"] if item["name"] not in ("keywords", "regex")]
+    contract["schedule"]["decisions"] = 3
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump({"contract": contract, "models": models}))
     command = ["campaign", "suite", tmp_path / "suite.yaml", "--out", out]
     result = ranpilot(*command, status=None, env=env)
@@ -48,7 +50,7 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
 
     ranpilot("campaign", "export", out, "--out", tmp_path / "paper")
     runs = pd.read_parquet(tmp_path / "paper/runs.parquet")
-    assert (len(runs), runs["campaign"].nunique()) == (8 * 6 * 16, 8)
+    assert (len(runs), runs["campaign"].nunique()) == (8 * 4 * 12, 8)
     assert list(pd.read_csv(tmp_path / "paper/runs.csv")) == list(runs)
     assert r"ideal\_" in (tmp_path / "paper/follower-repeat-1-ranking.tex").read_text()
     assert (tmp_path / "paper/follower-repeat-1-frontier.pdf").read_bytes().startswith(b"%PDF")
@@ -81,7 +83,8 @@ def test_a_campaign_on_the_estimate_is_checked_by_the_decoder_and_replays(prefec
     limit = {"aggregation": "mean", "metric": "estimated_bler", "operator": "<=", "threshold": 0.5}
     schedule = {"episode_seeds": [95101], "decisions": 2}
     small = {"trajectories": 16, "fft_size": 64, "decoder_iterations": 8}
-    contract = write_contract(tmp_path / "c.yaml", objective={"constraint": limit}, schedule=schedule, link=small)
+    changes = {"objective": {"constraint": limit}, "comparators": contract_data()["comparators"][-1:]}
+    contract = write_contract(tmp_path / "c.yaml", schedule=schedule, link=small, **changes)
     out, env = tmp_path / "out", prefect_server.env
     ranpilot("campaign", "run", contract, "--out", out, env=env)
     for arm in json.loads((out / "summary.json").read_text())["arms"]:

@@ -1,5 +1,4 @@
 import json
-import shutil
 import sys
 import threading
 from functools import partial
@@ -171,14 +170,3 @@ def test_a_dead_sandbox_leaves_every_answer_and_loses_no_earlier_results(prefect
         assert (out / "earlier-results/results.csv").read_text() == expected_csv(entries)
     run("--input", "first.json")
     assert sorted(path.name for path in out.iterdir()) == ["results.csv", "runtime.json", "traces.json"]
-
-
-def test_run_py_finds_the_bundle_that_train_py_wrote_from_any_folder(prefect_server, tmp_path):
-    run = partial(ranpilot, cwd=tmp_path, env=prefect_server.env)
-    flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--out", "models/model_v4_bundle.pkl"]
-    trained = run(*flags, "--simulated", 0, "--folds", 2, command=[sys.executable, str(ROOT / "train.py")]).stdout
-    assert "worse than the shipped one on simulated Phase 2" in trained
-    script = [sys.executable, shutil.copy(ROOT / "run.py", tmp_path)]
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    found = run("--input", "../train.json", "--no-llm", command=script, cwd=elsewhere).stdout
-    assert f"Bundle: {tmp_path}/models/model_v4_bundle.pkl" in found

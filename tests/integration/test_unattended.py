@@ -29,9 +29,9 @@ pytestmark = pytest.mark.slow
 PREFECT = [sys.executable, "-m", "prefect"]
 
 
-def test_the_local_database_ends_dead_runs_and_forgets_old_ones(tmp_path, monkeypatch):
+def test_the_local_database_ends_dead_runs_and_forgets_old_ones_while_others_write(tmp_path, monkeypatch):
     monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
-    with private_api() as server:
+    with private_api() as server, ThreadPoolExecutor(3) as others:
         history = History(server.origin, server.password)
         flow = history.post("/flows/", name="f")["id"]
         for name, state in (("old", "COMPLETED"), ("dead", "RUNNING")):
@@ -44,6 +44,13 @@ def test_the_local_database_ends_dead_runs_and_forgets_old_ones(tmp_path, monkey
         assert states()["dead"] == "RUNNING"
         history.end_dead_runs(silent_s=0)
         assert (history.forget(0), states()) == (1, {"dead": "CRASHED"})
+
+        def add_run(state):
+            history.post("/flow_runs/", flow_id=flow, state={"type": state})
+
+        list(map(add_run, ["COMPLETED"] * 20))
+        added = others.map(add_run, ["PENDING"] * 40)
+        assert (history.forget(0, keep=0), len(list(added))) == (21, 40)
 
 
 def test_the_local_database_is_held_to_its_limit_in_bytes(tmp_path, monkeypatch):
@@ -63,20 +70,6 @@ def test_the_local_database_is_held_to_its_limit_in_bytes(tmp_path, monkeypatch)
     with private_api():
         pass
     assert database_file().stat().st_size < before - 3 * 10**6
-
-
-def test_runs_are_forgotten_while_others_write_to_the_database(tmp_path, monkeypatch):
-    monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
-    with private_api() as server, ThreadPoolExecutor(3) as others:
-        history = History(server.origin, server.password)
-        flow = history.post("/flows/", name="f")["id"]
-
-        def add_run(state):
-            history.post("/flow_runs/", flow_id=flow, state={"type": state})
-
-        list(map(add_run, ["COMPLETED"] * 20))
-        added = others.map(add_run, ["PENDING"] * 40)
-        assert (history.forget(0, keep=0), len(list(added))) == (20, 40)
 
 
 def test_a_card_that_the_engine_cannot_see_is_named(tmp_path):

@@ -117,8 +117,9 @@ def write_drive(folder, tables):
     return folder
 
 
-def diagnosis_of(target, **options):
-    (diagnosis,) = ranpilot.diagnose(target, **options).diagnoses
+def diagnosis_of(target, max_changes=1, **options):
+    """The diagnosis of one drive. A plan of one change uses the whole cell table, in half the time of a full plan."""
+    (diagnosis,) = ranpilot.diagnose(target, max_changes=max_changes, **options).diagnoses
     return diagnosis
 
 

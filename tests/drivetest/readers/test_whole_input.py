@@ -39,7 +39,7 @@ def test_an_archive_of_tables_under_their_own_names(tmp_path):
     for kind, name in {"drive": "route 7", "cells": "sites_may", "signaling": "L3", "traffic": "kpi"}.items():
         (folder / f"{kind}.csv").rename(folder / f"{name}.csv")
     (folder / "photo.jpg").write_bytes(b"\xff\xd8")
-    found = ranpilot.diagnose(shutil.make_archive(tmp_path / "week", "zip", folder))
+    found = ranpilot.diagnose(shutil.make_archive(tmp_path / "week", "zip", folder), max_changes=1)
     assert (found.diagnoses[0].problems, list(found.unused_files)) == (clean, ["photo.jpg"])
 
 

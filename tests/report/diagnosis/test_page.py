@@ -160,6 +160,7 @@ BOXES = """() => [...document.querySelectorAll("main :is(h1, h2, h3, p, li, tabl
   .map((node) => [node.tagName, ...
     ["left", "top", "right", "bottom"].map((side) => node.getBoundingClientRect()[side])])"""
 PAPER_MM, MARGIN_MM = {"A4": 210, "Letter": 215.9}, 14
+VIEWS = ("#cluster", "#plan", "#targets", "#drives", "#drive/1", "#drive/1/1", "#cells", "#cell/1")
 
 
 @pytest.fixture(scope="module")
@@ -173,10 +174,11 @@ def repeated(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("paper", PAPER_MM)
-def test_every_view_prints_with_nothing_overlapping_or_past_the_margin(report, repeated, tmp_path, paper):
+@pytest.mark.parametrize(("paper", "views"), [("A4", VIEWS), ("Letter", VIEWS[:1])], ids=PAPER_MM)
+def test_every_view_prints_with_nothing_overlapping_or_past_the_margin(report, repeated, tmp_path, paper, views):
+    """A4 is the narrower paper. Letter is the shorter, so the summary must fit on its first page too."""
     page, width = report.page, int((PAPER_MM[paper] - 2 * MARGIN_MM) / 25.4 * 96)
-    for address in ("#cluster", "#plan", "#targets", "#drives", "#drive/1", "#drive/1/1", "#cells", "#cell/1"):
+    for address in views:
         page.emulate_media(media="screen")
         page.set_viewport_size({"width": 1400, "height": 900})
         report.open(repeated, address)
