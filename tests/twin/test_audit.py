@@ -33,6 +33,16 @@ def test_a_wall_that_mirrors_a_low_antenna_is_not_taken_for_crossed_feeders(tmp_
     assert [item.cells for item in found if item.finding == "crossed_feeders"] == [crossed]
 
 
+def test_a_site_that_the_drive_cannot_clear_is_named_and_the_clear_ones_are_not(tmp_path):
+    truth = ranpilot.drive_city("munich-streets", seed=424, faults=["crossed_feeders"], out=tmp_path)
+    (crossed,) = (fault.cells[0][:4] for fault in truth.faults if fault.kind == "crossed_feeders")
+    plan = ranpilot.diagnose(tmp_path, max_changes=0).plan
+    (line,) = (line for line in plan.assumed if "feeders" in line)
+    above_the_roofs = pd.read_csv(tmp_path / "cells.csv").query("height_m > 20").name.str[:4]
+    assert (plan.audit, crossed in line) == ([], True)
+    assert not any(site in line for site in above_the_roofs)
+
+
 def test_a_misplaced_site_and_an_unlisted_cell(tmp_path):
     cells = pd.read_csv(write(network_of("munich-sparse", seed=5), tmp_path) / "cells.csv", index_col="name")
     cells.loc[["1002_1", "1002_2", "1002_3"], "latitude"] += 0.005

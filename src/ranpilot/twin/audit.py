@@ -56,6 +56,8 @@ class Audit:
     findings: list[AuditFinding] = field(default_factory=list)
     suspect: set[int] = field(default_factory=set)
     """The cells of every site that has a finding."""
+    undecided: list[int] = field(default_factory=list)
+    """One cell of each site at which crossed feeders were neither found nor ruled out."""
 
 
 @dataclass(frozen=True)
@@ -234,4 +236,6 @@ def audit(links: Links, places: Places, antennas: Antennas, radio: Radio) -> Aud
             found.azimuth_deg[site.cells] = hypothesis.azimuth_deg
             found.suspect.update(site.cells[site.cells != NO_CELL].tolist())
             found.findings.append(_finding(antennas.cells, site, hypothesis))
+        elif any(item.kind == "crossed_feeders" and item.evidence > CLEAR_EVIDENCE for item in hypotheses):
+            found.undecided.append(int(site.cells[0]))
     return found

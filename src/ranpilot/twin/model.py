@@ -129,6 +129,11 @@ class Twin:
                 assumed.append(f"{count} cells have no {name}, which is taken as {value:g}.")
         if count := int((np.isfinite(cells.tilt_deg) & np.isnan(cells.max_electrical_tilt_deg))[placed].sum()):
             assumed.append(f"{count} cells have no max_electrical_tilt_deg. Check each remote tilt's reach.")
+        if sites := sorted((cells.site_names[cell] or (cells.name[cell],))[-1] for cell in self.audit.undecided):
+            assumed.append(
+                "The feeders of these sites are taken to be right, but the drives can neither confirm that nor show a "
+                f"fault: {', '.join(sites)}. Check them at the next visit."
+            )
         if len(placed) < len(heard):
             assumed.append(f"{len(heard) - len(placed)} cells have no position, and count only where they were heard.")
         if self.route.left_out:
