@@ -1,6 +1,7 @@
 """The few operations that NumPy and torch share but the array API lacks."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -81,11 +82,30 @@ def like(values: object, x: Array) -> Array:
     return xp.asarray(values, dtype=xp.float32, device=device(x))
 
 
+def _by_rank(x: Array) -> Callable[[int], Array]:
+    """Return a function that gives the value of some rank along the last axis. No value may be negative.
+
+    Sorting all the gains of a run would take a quarter of the time of its table. Positive floats have the order of
+    their bits, so a long NumPy vector is grouped by its leading bits, and only the group of each rank is sorted.
+    """
+    if is_torch_array(x) or x.ndim > 1 or x.dtype != np.float32:
+        ordered = array_namespace(x).sort(x, axis=-1, stable=False)
+        return lambda rank: ordered[..., rank]
+    group = x.view(np.uint32) >> 16
+    ends = np.bincount(group).cumsum()
+
+    def value(rank: int) -> Array:
+        number = int(ends.searchsorted(rank, "right"))
+        return np.sort(x[group == number])[rank - ends[number]]
+
+    return value
+
+
 def quantiles(x: Array, levels: tuple[float, ...]) -> list[Array]:
-    """Return some quantiles along the last axis. NumPy's vectorised sort is faster than its own `quantile`."""
-    ordered, last = array_namespace(x).sort(x, axis=-1, stable=False), x.shape[-1] - 1
+    """Return some quantiles along the last axis of values that are not negative."""
+    value, last = _by_rank(x), x.shape[-1] - 1
     places = [(math.floor(level * last), level * last % 1) for level in levels]
-    return [(1 - part) * ordered[..., low] + part * ordered[..., min(low + 1, last)] for low, part in places]
+    return [(1 - part) * value(low) + part * value(min(low + 1, last)) for low, part in places]
 
 
 @cache
