@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ranpilot.arrays import Floats, Indices
+from ranpilot.arrays import Floats, Indices, in_threads
 from ranpilot.drivetest.tables import NO_CELL, Cells
 from ranpilot.radio.geometry import bearing_deg, moved, wrapped
 from ranpilot.radio.rate import decibels, linear
@@ -229,7 +229,7 @@ def audit(links: Links, places: Places, antennas: Antennas, radio: Radio) -> Aud
         for rows in np.split(order, np.flatnonzero(np.diff(heard.site[order])) + 1)
         if len(rows) >= MIN_LINKS and np.isfinite(antennas.listed.azimuth_deg[heard.cells[:, rows[0]]]).sum() >= 2
     ]
-    tested = [list(site.hypotheses()) for site in sites]
+    tested = in_threads(lambda site: list(site.hypotheses()), sites)
     clutter = _clutter(tested)
     for site, hypotheses in zip(sites, tested, strict=True):
         if hypothesis := _verdict(site, hypotheses, clutter):

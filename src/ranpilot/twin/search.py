@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ranpilot.arrays import in_threads
 from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
 from ranpilot.twin.objective import PlanObjective
@@ -84,7 +85,8 @@ class Search:
         The antennas and powers of `cells` may change, and the A3 offsets of `mobile`.
         """
         self._choose(first)
-        options, offsets = {cell: self._best_of(cell) for cell in cells}, list(self._best_offsets(mobile))
+        options = dict(zip(cells, in_threads(self._best_of, cells), strict=True))
+        offsets = list(self._best_offsets(mobile))
 
         def add_the_best(also: Collection[int] = ()) -> bool:
             fresh: dict[int, _Option] = {}
