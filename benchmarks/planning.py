@@ -1,6 +1,6 @@
 """What plans, intervals and the audit are worth in the shipped cities, against each city's own truth.
 
-It takes about ten minutes on two cores. No seed here was used to set the twin's constants.
+It takes 10 to 15 minutes on two cores. No seed here was used to set the twin's constants.
 """
 
 import sys
