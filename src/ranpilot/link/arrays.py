@@ -96,7 +96,8 @@ def _by_rank(x: Array) -> Callable[[int], Array]:
 
     def value(rank: int) -> Array:
         number = int(ends.searchsorted(rank, "right"))
-        return np.sort(x[group == number])[rank - ends[number]]
+        from_the_end = ends[number] - rank
+        return np.sort(x[group == number])[-from_the_end]
 
     return value
 
