@@ -133,7 +133,7 @@ def test_a_missing_gpu_and_other_versions_are_immediate_errors(prefect_server, t
 
 def test_kill_9_of_a_dask_worker_changes_no_metric(cluster, prefect_server, tmp_path):
     changes = {
-        "schedule": {"episode_seeds": {"first": 5, "count": 24}},
+        "schedule": {"episode_seeds": {"first": 5, "count": 50}},
         "comparators": [],
         "link": {"trajectories": 4},
     }
@@ -144,7 +144,7 @@ def test_kill_9_of_a_dask_worker_changes_no_metric(cluster, prefect_server, tmp_
         child for child in psutil.Process(cluster.gpu.pid).children(True) if "spawn_main" in str(child.cmdline())
     ]
     worker.kill()
-    assert len(list((tmp_path / "cache").rglob("*.json"))) < 48
+    assert len(list((tmp_path / "cache").rglob("*.json"))) < 100
     finish(process)
     assert metrics(Location.of(tmp_path / "out")) == undisturbed(tmp_path, **changes)
 
