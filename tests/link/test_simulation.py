@@ -1,9 +1,11 @@
 import math
+import sys
 
 import numpy as np
 import pytest
 from scipy.stats import kstest, norm
 
+from ranpilot import simulate_link
 from ranpilot.errors import InputError
 from ranpilot.link.channel import Draw, draw, fast_normals, legacy_normals
 from ranpilot.link.csi import Realisation
@@ -79,6 +81,13 @@ def test_link_command_agrees_with_the_published_figures():
 )
 def test_link_command_refuses_bad_input(arguments, message):
     assert message in ranpilot("link", *arguments, status=2).stderr
+
+
+def test_without_sionna_the_function_says_how_to_install_it(monkeypatch):
+    monkeypatch.setattr("ranpilot.link.engine.sionna_version", lambda: None)
+    monkeypatch.setitem(sys.modules, "sionna.phy", None)
+    with pytest.raises(InputError, match="Sionna is not installed"):
+        simulate_link()
 
 
 def test_a_draw_depends_on_its_own_seeds_alone(drawn):

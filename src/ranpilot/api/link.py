@@ -47,13 +47,12 @@ def link_rows(
     actions = parse(Actions, data["actions"], "--policy and --power")
     with providing(objects):
         functions = policies_of(actions)
-    drawn_with = parse(Seeds, dict(seeds), "seeds")
+    drawn_with, device = parse(Seeds, dict(seeds), "seeds"), describe_engine(sim_device).device
     if codewords is not None:
         link.require_a_code("--set: ")
         if not 1 <= codewords <= MAX_CODEWORDS:
             raise InputError(f"--codewords: give 1 to {MAX_CODEWORDS}")
     load_engine()
-    device = describe_engine(sim_device).device
     calibration = calibrate(link, device) if codewords else None
     table = simulate(link, drawn_with, functions, actions.power_budgets, device=device, calibration=calibration)
     rows = [
