@@ -71,6 +71,8 @@ SCRIPT = """
 import sys
 import ranpilot
 
+print(len(ranpilot.diagnose("drives/", cells="cells.csv").problems))
+print(len(ranpilot.troubleshoot_scenarios("test.json").predictions))
 result = ranpilot.run_campaign("small.yaml", out="model", provider="ollama", model="m", base_url=sys.argv[1])
 campaign = ranpilot.read_campaign("model")
 print(*map(len, [result.runs, campaign.arms, campaign.decisions, campaign.outcomes]))
@@ -81,10 +83,16 @@ def test_the_wheel_has_the_python_api(wheel, model_server, tmp_path):
     """From a script with no `__main__` guard, and from the example notebook. Neither is given a Prefect server."""
     venv, folder = wheel, tmp_path
     shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    (folder / "drives").mkdir()
+    (folder / "drive/cells.csv").rename(folder / "cells.csv")
+    shutil.copy(folder / "drive/drive.csv", folder / "drives/monday.csv")
+    shutil.copy(folder / "scenarios.json", folder / "test.json")
     write_contract(folder / "small.yaml", schedule={"episode_seeds": [31, 32]})
     (folder / "script.py").write_text(SCRIPT)
-    assert run(venv / "bin/python", "script.py", model_server.url, cwd=folder) == "24 6 24 80\n"
+    problems, *others = run(venv / "bin/python", "script.py", model_server.url, cwd=folder).splitlines()
+    assert (int(problems) > 0, others) == (True, ["8", "24 6 24 80"])
 
+    shutil.copy(folder / "cells.csv", folder / "drive")
     execute = "import nbclient, nbformat; nbformat.write(nbclient.execute(nbformat.read('tour.ipynb', 4)), 'ran.ipynb')"
     kernels = folder / "jupyter/kernels/python3"
     kernels.mkdir(parents=True)
