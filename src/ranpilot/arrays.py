@@ -1,11 +1,8 @@
-"""Array types, array work in threads, and statistics that ignore missing values without NumPy's warnings."""
+"""Array types, and statistics that ignore missing values. NumPy's own warn when every value is missing."""
 
 import math
-import os
 import statistics
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +13,6 @@ Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 FEW_VALUES = 200
 """Up to this many values, NumPy's overhead is more than Python's whole work."""
-MAX_THREADS = 4
-A = TypeVar("A")
-T = TypeVar("T")
-
-
-def in_threads(work: Callable[[A], T], items: Iterable[A]) -> list[T]:
-    """Return the result of independent array work on each item, in order. NumPy lets the threads use several cores."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        return list(pool.map(work, items))
 
 
 def _known(values: Floats) -> Floats:

@@ -13,8 +13,9 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from ranpilot.link.arrays import Array, like, one_blas_thread
-from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
+from ranpilot.link.engine import MAX_THREADS, Device, engine_name
 from ranpilot.link.settings import LinkSettings, Seeds
+from ranpilot.threads import cores
 
 # Sionna's seed is process-wide, so draws take turns.
 _SEED_LOCK, _IMPORT_LOCK = threading.Lock(), threading.Lock()

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranpilot.link.channel import load_sionna
-from ranpilot.link.engine import MAX_THREADS, Device, cores, engine_name
+from ranpilot.link.engine import MAX_THREADS, Device, engine_name
 from ranpilot.link.settings import LinkSettings
+from ranpilot.threads import cores
 
 BATCH = 64
 """Every call has this shape, so that TensorFlow compiles the chain once."""

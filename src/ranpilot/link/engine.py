@@ -16,6 +16,7 @@ from ranpilot import __version__
 from ranpilot.errors import InputError
 from ranpilot.records import Record
 from ranpilot.storage.digests import code_digest, digest
+from ranpilot.threads import cores
 
 EngineName = Literal["tensorflow", "torch"]
 Device = Literal["cpu", "cuda"]
@@ -111,10 +112,6 @@ def listed_cards() -> list[str]:
         return []
     listed = subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
     return [] if listed.returncode else listed.stdout.splitlines()[: visible.count(",") + 1 if visible else None]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cpu_name(info: Path = Path("/proc/cpuinfo")) -> str:

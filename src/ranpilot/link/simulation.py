@@ -12,11 +12,12 @@ from ranpilot.link.arrays import Array, gain, like, one_blas_thread, quantiles, 
 from ranpilot.link.channel import Draw, draw
 from ranpilot.link.constellation import mean_information
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi, Realisation
-from ranpilot.link.engine import MAX_THREADS, Device, cores
+from ranpilot.link.engine import MAX_THREADS, Device
 from ranpilot.link.metrics import STATISTICS, Metrics, run_statistics, state_statistics
 from ranpilot.link.outcomes import Action, ActionResult, Calibration, CsiQuality, CsiSummary, OutcomeTable
 from ranpilot.link.policies import POLICIES, Policy
 from ranpilot.link.settings import LinkSettings, Seeds
+from ranpilot.threads import cores
 
 POWER_TOLERANCE = 1e-3
 CPU_BLOCK_TONES = 3 << 15

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ranpilot.link.engine import Engine, cores, gpus
+from ranpilot.link.engine import Engine, gpus
 from ranpilot.link.settings import LinkSettings, machine_memory_bytes
+from ranpilot.threads import cores
 
 _SIMULATION = "ranpilot.tasks.simulation"
 CORES_PER_SIMULATION = 4

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ranpilot.arrays import Floats, Indices, in_threads
+from ranpilot.arrays import Floats, Indices
 from ranpilot.drivetest.tables import NO_CELL, Cells
 from ranpilot.radio.geometry import bearing_deg, moved, wrapped
 from ranpilot.radio.rate import decibels, linear
+from ranpilot.threads import in_threads
 from ranpilot.twin.antennas import Aim, Antennas, Geometry
 from ranpilot.twin.links import Candidates, Links, log_sum
 from ranpilot.twin.paths import Radio, draw_chance

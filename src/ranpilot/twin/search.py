@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ranpilot.arrays import in_threads
+from ranpilot.threads import in_threads
 from ranpilot.twin.equipment import Equipment
 from ranpilot.twin.moves import ANTENNA_SETTINGS, Move, applied
 from ranpilot.twin.objective import PlanObjective

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ranpilot.errors import InputError
 from ranpilot.link.arrays import one_blas_thread
-from ranpilot.link.engine import MAX_THREADS, Device, cores
+from ranpilot.link.engine import MAX_THREADS, Device
 from ranpilot.link.outcomes import Action, Calibration, Decoded, OutcomeTable
 from ranpilot.link.policies import Policy
 from ranpilot.link.settings import LinkSettings
 from ranpilot.plugins import pack_objects, plugin_digest
 from ranpilot.records import Record
+from ranpilot.threads import cores
 from ranpilot.worlds.link.contract import Actions, LinkContract
 from ranpilot.worlds.link.policies import plugin_digests, policies_of
 from ranpilot.worlds.link.slots import Slot
