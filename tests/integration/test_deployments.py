@@ -86,6 +86,18 @@ def test_many_drives_are_spread_over_dask(prefect_server, root):
 
 
 def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_server, root, tmp_path):
+    def handled():
+        return sorted(path.name for path in root.glob("results/inbox/*/*"))
+
+    write(root / "inbox/monday.json", simulated(3))
+    shutil.copytree(ROOT / "examples/drive", root / "inbox/route-7")
+    complete(prefect_server, "inbox/inbox", use_llm=False, settle_s=0)
+    assert handled() == ["monday.json", "route-7"]
+    (root / "inbox/monday.json").touch()
+    with (root / "inbox/route-7/drive.csv").open("a") as log:
+        log.write("\n")
+
+    # The schedule comes last, because Prefect leaves a run pending for ever if its deployment is deleted meanwhile.
     project = yaml.safe_load((ROOT / "prefect.yaml").read_text())
     (inbox,) = [item for item in project["deployments"] if item["name"] == "inbox"]
     quick = inbox | {
@@ -94,14 +106,12 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         "parameters": {"use_llm": False, "settle_s": 0},
     }
     (tmp_path / "prefect.yaml").write_text(yaml.safe_dump({"deployments": [quick]}))
-    write(root / "inbox/monday.json", simulated(3))
-    shutil.copytree(ROOT / "examples/drive", root / "inbox/route-7")
     ranpilot("deploy", "--file", tmp_path / "prefect.yaml", env=prefect_server.env)
     (deployment,) = prefect_server.post("/deployments/filter", deployments={"name": {"any_": ["quick"]}})
 
     def completed():
         runs = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"type": {"any_": ["COMPLETED"]}}}
-        return prefect_server.post("/flow_runs/filter", flow_runs=runs)
+        return prefect_server.post("/flow_runs/filter", flow_runs=runs, sort="START_TIME_ASC")
 
     try:
         (run, *_) = wait_until(completed, 180, "a scheduled run")
@@ -111,15 +121,4 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         wait_until(lambda: httpx2.delete(url).is_success, what="the schedule's removal")
     assert run["auto_scheduled"]
     assert any(key.startswith("inbox-findings") for key in prefect_server.artifacts(run))
-
-    def handled():
-        return sorted(path.name for path in root.glob("results/inbox/*/*"))
-
-    assert handled() == ["monday.json", "route-7"]
-    (root / "inbox/monday.json").touch()
-    with (root / "inbox/route-7/drive.csv").open("a") as log:
-        log.write("\n")
-    running_now = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}, "deployment_id": {"is_null_": False}}
-    wait_until(lambda: not prefect_server.post("/flow_runs/count", flow_runs=running_now))
-    complete(prefect_server, "inbox/inbox", use_llm=False, settle_s=0)
     assert handled() == ["monday.json", "route-7", "route-7"]
