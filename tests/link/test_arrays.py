@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ranpilot.link.arrays import quantiles
+from ranpilot.link.arrays import quantiles, running_sum
 
 LEVELS = (0.0, 0.1, 0.5, 0.9, 1.0)
 
@@ -16,3 +16,9 @@ def test_the_quantiles_of_any_gains_are_those_of_numpy(gains):
 def test_selecting_gives_the_same_digits_as_sorting():
     gains = np.random.default_rng(0).exponential(size=100_003).astype(np.float32)
     assert quantiles(gains, LEVELS) == [row[0] for row in quantiles(gains[None], LEVELS)]
+
+
+@given(st.integers(1, 3), st.integers(1, 40), st.sampled_from([1, 2, 16, 256]))
+def test_the_running_sum_is_that_of_numpy_for_any_number_of_tones(states, groups, size):
+    values = np.random.default_rng(0).integers(100, size=(states, groups * size)).astype(np.float32)
+    np.testing.assert_array_equal(running_sum(values.copy()), values.cumsum(axis=-1))

@@ -36,6 +36,13 @@ def test_water_filling_meets_the_optimality_conditions(gains):
             assert (floor[power == 0] >= levels[0] * (1 - 1e-4)).all()
 
 
+def test_water_filling_takes_a_transposed_array_and_leaves_it_unchanged():
+    gains = np.random.default_rng(0).exponential(size=(32, 5)).astype(np.float32).T
+    before = gains.copy()
+    np.testing.assert_array_equal(water_fill(gains, 0.2, BUDGETS), water_fill(before, 0.2, BUDGETS))
+    np.testing.assert_array_equal(gains, before)
+
+
 @pytest.mark.parametrize("name", POLICIES)
 @given(seed=st.integers(0, 2**32 - 1), exponent=st.integers(-20, 6), dead=st.floats(0, 1), speed=st.floats(0, 500))
 def test_every_policy_meets_its_budget_at_any_scale(name, seed, exponent, dead, speed):

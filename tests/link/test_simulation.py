@@ -3,11 +3,11 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.stats import kstest, norm
+from scipy.stats import norm
 
 from ranpilot import simulate_link
 from ranpilot.errors import InputError
-from ranpilot.link.channel import Draw, draw, fast_normals, legacy_normals
+from ranpilot.link.channel import Draw, draw
 from ranpilot.link.csi import Realisation
 from ranpilot.link.engine import engine_name
 from ranpilot.link.outcomes import Action
@@ -98,15 +98,10 @@ def test_a_draw_depends_on_its_own_seeds_alone(drawn):
     assert not np.array_equal(other.channel, drawn.channel)
 
 
-@pytest.mark.parametrize("shape", [(1,), (7, 3), (2, 90_001)])
-def test_vectorised_noise_is_the_legacy_stream(shape):
-    np.testing.assert_allclose(legacy_normals(shape, 5), np.random.RandomState(5).standard_normal(shape), atol=2e-6)
-
-
-def test_the_fast_noise_is_white_and_normal():
-    noise = fast_normals((2, 300_000), 5)
-    assert kstest(noise.ravel(), "norm").pvalue > 0.01
-    assert abs(np.corrcoef([*noise[:, 1:], *noise[:, :-1]]) - np.eye(4)).max() < 0.01
+def test_the_number_of_threads_changes_no_digit():
+    settings = LinkSettings(trajectories=70)
+    alone, together = (simulate(settings, SEEDS, POLICIES, [0.8], threads=threads) for threads in (1, 3))
+    assert alone == together
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -124,11 +119,12 @@ def test_a_custom_policy_sees_one_symbol_time_at_once_and_only_public_settings(d
     seen = []
 
     def spy(csi, budgets):
-        seen.append((csi.history.shape, type(csi.settings), csi.history.flags.writeable))
+        flags = csi.history.flags
+        seen.append((csi.history.shape, type(csi.settings), flags.writeable, flags.c_contiguous))
         return fixed(csi, budgets)
 
     table = evaluate(drawn, SMALL, {"spy": spy, "fixed": fixed}, [0.8])
-    assert seen == [((8, 4, 128), PublicSettings, False)] * 24
+    assert seen == [((8, 4, 128), PublicSettings, False, True)] * 24
     assert table.outcomes[0].metrics == table.outcomes[1].metrics
 
 

@@ -24,31 +24,43 @@ def tone_sum(x: Array, y: Array | None = None) -> Array:
     """Return the sum of `x`, or of `x * y`, along the last axis. NumPy's products are far faster than its sum."""
     if is_torch_array(x):
         return (x if y is None else x * y).sum(dim=-1)
-    if y is None:
+    if y is None and x.flags.c_contiguous:
         return (x.reshape(-1, x.shape[-1]) @ np.ones(x.shape[-1], x.dtype)).reshape(x.shape[:-1])
-    return np.vecdot(x, y)
+    return np.vecdot(x, np.ones(x.shape[-1], x.dtype) if y is None else y)
+
+
+def steps(x: Array) -> Array:
+    """Return each value of [state, tone] minus the one before it, and zero for the first tone."""
+    if is_torch_array(x):
+        return x.diff(dim=-1, prepend=x[:, :1])
+    flat, found = x.reshape(-1), np.empty(x.shape, x.dtype)
+    np.subtract(flat[1:], flat[:-1], out=found.reshape(-1)[1:])
+    found[:, 0] = 0
+    return found
 
 
 def running_sum(x: Array) -> Array:
-    """Return the cumulative sum along the last axis of [state, tone].
+    """Return the cumulative sum along the last axis of [state, tone]. This may overwrite `x`.
 
     NumPy adds one number at a time, so groups of tones go through BLAS.
     """
     if is_torch_array(x):
         return x.cumsum(dim=-1)
     size = math.gcd(x.shape[-1], 16)
-    groups = (x.reshape(-1, size) @ np.triu(np.ones((size, size), x.dtype))).reshape(len(x), -1, size)
-    earlier = groups[:, :-1, -1].cumsum(axis=-1)
-    total = groups.reshape(x.shape)
-    total[:, size:] += earlier.repeat(size, axis=-1)
-    return total
+    groups = x.reshape(len(x), -1, size)
+    if (sums := tone_sum(groups)).shape[1] > 1:
+        groups[:, 1:, 0] += (running_sum(sums) if size > 1 else sums.cumsum(axis=-1))[:, :-1]
+    return (groups.reshape(-1, size) @ _upper_ones(size, x.dtype)).reshape(x.shape)
+
+
+@cache
+def _upper_ones(size: int, dtype: Any) -> Array:
+    return np.triu(np.ones((size, size), dtype))
 
 
 def raise_to(x: Array, floor: float) -> Array:
-    """Lift values below a floor, in place. NumPy vectorises the maximum against an array, but not against a scalar."""
-    if is_torch_array(x):
-        return x.clamp_(min=floor)
-    return np.maximum(x, np.full(x.shape[-2:], floor, x.dtype), out=x)
+    """Lift values below a floor, in place. NumPy vectorises a clip between two scalars, but not a maximum."""
+    return x.clamp_(min=floor) if is_torch_array(x) else x.clip(floor, np.inf, out=x)
 
 
 def divide_in_place(x: Array, by: Array) -> Array:
@@ -91,13 +103,16 @@ def _by_rank(x: Array) -> Callable[[int], Array]:
     if is_torch_array(x) or x.ndim > 1 or x.dtype != np.float32:
         ordered = array_namespace(x).sort(x, axis=-1, stable=False)
         return lambda rank: ordered[..., rank]
-    group = x.view(np.uint32) >> 16
+    group = (x.view(np.uint32) >> 16).astype(np.uint16)
     ends = np.bincount(group).cumsum()
+
+    @cache
+    def members(number: int) -> Array:
+        return np.sort(x[np.flatnonzero(group == number)])
 
     def value(rank: int) -> Array:
         number = int(ends.searchsorted(rank, "right"))
-        from_the_end = ends[number] - rank
-        return np.sort(x[group == number])[-from_the_end]
+        return members(number)[rank - ends[number]]
 
     return value
 

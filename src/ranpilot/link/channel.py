@@ -14,6 +14,7 @@ from array_api_compat import array_namespace
 
 from ranpilot.link.arrays import Array, like, one_blas_thread
 from ranpilot.link.engine import MAX_THREADS, Device, engine_name
+from ranpilot.link.noise import LegacyNormals, fast_normals, gpu_normals
 from ranpilot.link.settings import LinkSettings, Seeds
 from ranpilot.threads import cores
 
@@ -37,15 +38,19 @@ def draw(settings: LinkSettings, seeds: Seeds, device: Device, threads: int | No
     They stay on the GPU for torch with CUDA. Otherwise they are NumPy arrays, which sort faster on a CPU.
     """
     shape = (2, settings.trajectories, settings.allocation_states, settings.csi_history_length, settings.fft_size)
+    threads = threads or min(cores(), MAX_THREADS)
     if engine_name() == "torch":
         channel = draw_channel(settings, seeds.channel, device)
-        return Draw(channel, (_gpu_normals if device == "cuda" else fast_normals)(shape, seeds.csi))
-    load_sionna()
-    if threads == 1:
-        return Draw(draw_channel(settings, seeds.channel, device), legacy_normals(shape, seeds.csi))
-    with ThreadPoolExecutor(1) as pool:
-        noise = pool.submit(legacy_normals, shape, seeds.csi)
-        return Draw(draw_channel(settings, seeds.channel, device), noise.result())
+        on_gpu = device == "cuda"
+        return Draw(channel, gpu_normals(shape, seeds.csi) if on_gpu else fast_normals(shape, seeds.csi, threads))
+    noise = LegacyNormals(shape, seeds.csi)
+    with ThreadPoolExecutor(threads) as pool:
+        helpers = [pool.submit(noise.fill) for _ in range(threads - 1)]
+        channel = draw_channel(settings, seeds.channel, device)
+        noise.fill()
+        for helper in helpers:
+            helper.result()
+    return Draw(channel, noise.values)
 
 
 def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
@@ -124,55 +129,3 @@ def _tdl_graph(tdl: Any, size: tuple[int, int, float], device: Device) -> Any:
     import tensorflow as tf
 
     return tf.function(lambda: tdl(*size), autograph=False).get_concrete_function()
-
-
-def legacy_normals(shape: tuple[int, ...], seed: int) -> Array:
-    """Return `RandomState(seed).standard_normal(shape)` as float32, which the published figures use.
-
-    NumPy's own loop takes longer than Sionna's draw. This is the same polar method on the same uniform stream,
-    vectorised in pieces that stay in the cache.
-    """
-    size = math.prod(shape)
-    pairs = np.empty(((size + 1) // 2, 2), np.float32)
-    uniform, done = np.random.RandomState(seed).random_sample, 0
-    while done < len(pairs):
-        points = uniform(1 << 17)
-        points -= 0.5
-        square = points * points
-        radius = square[::2] + square[1::2]
-        kept = np.flatnonzero((radius < 0.25) & (radius > 0))[: len(pairs) - done]
-        radius, inside = radius.take(kept), points.view(np.complex128).take(kept)
-        scale = np.sqrt((-2 * np.log(4 * radius) / radius).astype(np.float32))
-        inside = inside.astype(np.complex64)
-        piece = pairs[done : done + len(kept)]
-        np.multiply(inside.imag, scale, out=piece[:, 0])
-        np.multiply(inside.real, scale, out=piece[:, 1])
-        done += len(kept)
-    return pairs.reshape(-1)[:size].reshape(shape)
-
-
-def fast_normals(shape: tuple[int, ...], seed: int) -> Array:
-    """Return standard normal numbers by the Box-Muller method.
-
-    This is faster than torch on a CPU, and does not change with NumPy's version.
-    """
-    noise = np.empty((2, math.prod(shape) // 2), np.float32)
-    pieces = np.array_split(noise, noise.size // 2**18 + 1, axis=1)
-
-    def fill(index: int, piece: Array) -> None:
-        bits = np.random.SFC64([seed, index]).random_raw(piece.shape[1]).view(np.int32)
-        bits &= 0x7FFFFFFF
-        uniform = bits.astype(np.float32).reshape(2, -1)
-        radius, angle = np.sqrt(-2 * np.log((uniform[0] + 1) * 2.0**-31)), uniform[1] * (2 * math.pi * 2.0**-31)
-        np.multiply(radius, np.cos(angle), out=piece[0])
-        np.multiply(radius, np.sin(angle), out=piece[1])
-
-    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
-        list(pool.map(fill, range(len(pieces)), pieces))
-    return noise.reshape(shape)
-
-
-def _gpu_normals(shape: tuple[int, ...], seed: int) -> Array:
-    import torch
-
-    return torch.randn(shape, generator=torch.Generator("cuda").manual_seed(seed), device="cuda", dtype=torch.float32)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from array_api_compat import array_namespace, is_numpy_array
+from array_api_compat import array_namespace, device, is_numpy_array
 
-from ranpilot.link.arrays import Array, gain, like, raise_to, tone_sum
+from ranpilot.link.arrays import Array, gain, like, raise_to
 from ranpilot.link.channel import Draw
 from ranpilot.link.settings import LinkSettings, PublicSettings
 
@@ -53,7 +53,8 @@ class Realisation:
         xp = self._xp = array_namespace(draw.channel)
         states, length = settings.allocation_states, settings.csi_history_length
         uses = [sum(0 <= symbol - m < states for m in range(length)) for symbol in range(settings.grid_symbols)]
-        symbol_gain = xp.mean(xp.astype(tone_sum(gain(self._channel)), xp.float64), axis=0) / settings.fft_size
+        energy = xp.astype(xp.vecdot(self._channel, self._channel).real, xp.float64)
+        symbol_gain = xp.mean(energy, axis=0) / settings.fft_size
         history_gain = xp.sum(symbol_gain * like(uses, symbol_gain)) / (states * length)
         error_variance = history_gain / 10 ** (settings.csi_estimation_snr_db / 10)
         self._noise_scale = xp.astype(xp.sqrt(error_variance / 2), xp.float32)
@@ -61,12 +62,20 @@ class Realisation:
 
     def _history(self, trajectories: slice, states: range) -> Array:
         xp, length = self._xp, self._settings.csi_history_length
-        first, stop = states.start, states.stop
-        exact = xp.stack([self._channel[trajectories, first + m : stop + m] for m in range(length)], axis=2)
-        real, imaginary = exact.real, exact.imag
-        real += self._noise_scale * self._noise[0, trajectories, first:stop]
-        imaginary += self._noise_scale * self._noise[1, trajectories, first:stop]
-        return _read_only(xp.reshape(exact, (-1, length, self._settings.fft_size)))
+        noise = self._noise[:, trajectories, states.start : states.stop]
+        error = xp.empty(noise.shape[1:], dtype=xp.complex64, device=device(noise))
+        xp.multiply(noise[0], self._noise_scale, out=error.real)
+        xp.multiply(noise[1], self._noise_scale, out=error.imag)
+        history = error
+        if len(states) > 1:
+            # NumPy is twice as fast when each snapshot is one piece of memory. A user's policy, which gets one state
+            # of each trajectory at a time, keeps the usual order.
+            by_snapshot = xp.empty((length, *error[:, :, 0].shape), dtype=xp.complex64, device=device(noise))
+            history = xp.moveaxis(by_snapshot, 0, 2)
+        for m in range(length):
+            exact = self._channel[trajectories, states.start + m : states.stop + m]
+            xp.add(error[:, :, m], exact, out=history[:, :, m])
+        return _read_only(xp.reshape(history, (-1, length, self._settings.fft_size)))
 
     def observed(self, trajectories: slice, states: range) -> ObservedCsi:
         return ObservedCsi(self._history(trajectories, states), self._start)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from array_api_compat import array_namespace, device
 
-from ranpilot.link.arrays import Array, leading_true, raise_to, running_sum, tone_sum
+from ranpilot.link.arrays import Array, leading_true, raise_to, running_sum, steps, tone_sum
 from ranpilot.link.constellation import mercury_fill
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
 from ranpilot.link.wiener import predict
@@ -37,17 +37,16 @@ def water_fill(gains: Array, noise_variance: float, budgets: Array) -> Array:
     tones = gains.shape[-1]
     floor = noise_variance / xp.fmax(gains, xp.full_like(gains[:1], GAIN_FLOOR))
     ordered = xp.sort(floor, axis=-1, stable=False)
-    # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
-    floor -= ordered[:, :1]
-    needed = ordered - ordered[:, :1]
-    filled = running_sum(needed)
-    # Tone m gets power once the total exceeds what it takes to fill the lower tones up to its floor.
-    needed *= xp.arange(1, tones + 1, dtype=gains.dtype, device=device(gains))
-    needed -= filled
+    # To reach the floor of tone m, the level must rise by one step on each of the m lower tones.
+    needed = steps(ordered)
+    needed *= xp.arange(tones, dtype=gains.dtype, device=device(gains))
+    needed = running_sum(needed)
     totals = tones * budgets[:, None, None]
     active = leading_true(needed < totals)
-    below = filled[xp.arange(len(filled), device=device(gains))[:, None], active - 1]
-    level = (totals + below) / xp.astype(active, gains.dtype)
+    last = xp.arange(len(gains), device=device(gains))[:, None], active - 1
+    # In float32 a level far above zero would swallow the budget, so measure it from the lowest floor.
+    floor -= ordered[:, :1]
+    level = ordered[last] - ordered[:, :1] + (totals - needed[last]) / xp.astype(active, gains.dtype)
     return raise_to(level - floor, 0)
 
 
@@ -78,9 +77,10 @@ def robust_csi_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
 def causal_ar_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
     """Water-filling on gains predicted by a first-order autoregression, shrunk towards their mean."""
     xp, settings, y = array_namespace(budgets), csi.settings, csi.history
-    correlation = sum(y[:, m] * xp.conj(y[:, m - 1]) for m in range(1, y.shape[1]))
+    products = xp.conj(y[:, :-1])
+    products *= y[:, 1:]
     energy = xp.sum(csi.gains[:, :-1], axis=1) + GAIN_FLOOR
-    decay = (abs(correlation) / energy).clip(max=1)
+    decay = (abs(xp.sum(products, axis=1)) / energy).clip(0, 1)
     predicted = csi.newest_gain * decay ** (2 * settings.csi_age_symbols)
     return water_fill(blend(predicted, settings.csi_prediction_gain_confidence), settings.noise_variance, budgets)
 

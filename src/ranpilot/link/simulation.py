@@ -1,9 +1,11 @@
 """One run of the link under every action."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 from array_api_compat import array_namespace, is_numpy_array
 
@@ -56,7 +58,6 @@ def evaluate(
     Arrays stay on their device; one vector of results is copied back. The number of threads changes no digit.
     """
     xp = array_namespace(drawn.channel)
-    realisation = Realisation(drawn, settings, path_gain_db)
     budget_array = like(list(budgets), drawn.channel)
     on_cpu = is_numpy_array(drawn.channel)
     built_in = all(policy in POLICIES.values() for policy in policies.values())
@@ -76,17 +77,24 @@ def evaluate(
 
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
+        realisation = Realisation(drawn, settings, path_gain_db)
         threads = (threads or min(cores(), MAX_THREADS)) if on_cpu and built_in else 1
         run = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
         statistics, observed_gains, moments = zip(*run(block, _blocks(settings, on_cpu, built_in)), strict=True)
+        by_policy = xp.concat(statistics, axis=-1)
+        summaries = [partial(run_statistics, item[:4], budget_array, settings) for item in by_policy]
+        spread, *results = run(operator.call, [partial(_spread, observed_gains), *summaries])
 
-    by_policy = xp.concat(statistics, axis=-1)
-    results = [run_statistics(item[:4], budget_array, settings) for item in by_policy]
-    spread = xp.stack(quantiles(xp.reshape(xp.concat(observed_gains), (-1,)), (0.1, 0.5, 0.9)))
     means = xp.mean(xp.astype(xp.concat(moments, axis=-1), xp.float64), axis=-1)
     values = xp.concat([xp.astype(spread, xp.float64), means, xp.reshape(xp.stack(results), (-1,))]).tolist()
     table = _table(values, settings, [Action(policy=name, power_budget=b) for name in policies for b in budgets])
     return _with_estimates(table, by_policy[:, 4], calibration) if calibration else table
+
+
+def _spread(gains: Sequence[Array]) -> Array:
+    """Return the 10th, 50th and 90th percentiles of the gains of all blocks."""
+    xp = array_namespace(gains[0])
+    return xp.stack(quantiles(xp.reshape(xp.concat(gains), (-1,)), (0.1, 0.5, 0.9)))
 
 
 def _with_estimates(table: OutcomeTable, information: Array, calibration: Calibration) -> OutcomeTable:

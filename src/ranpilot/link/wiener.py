@@ -14,8 +14,8 @@ from ranpilot.link.engine import MAX_THREADS
 @dataclass(frozen=True)
 class _Predictor:
     to_modes: Array
-    """The filter from a state's history to each mode's predicted coefficient, as complex64 [snapshot and
-    tone, mode].
+    """The filter from a state's history to each mode's predicted coefficient, as complex64 [snapshot, tone,
+    mode].
     """
     to_tones: Array
     """The map from modes to tones, as complex64 [mode, tone]."""
@@ -46,7 +46,7 @@ def _predictor(start: RunStart) -> _Predictor:
     error = (signal * (1 - xp.sum(filters * target, axis=0))).clip(min=0)
     weights = like(basis, signal) @ xp.astype(filters, xp.float32)
     return _Predictor(
-        to_modes=xp.astype(xp.reshape(weights[:, None] * xp.conj(modes), (-1, modes.shape[1])), xp.complex64),
+        to_modes=xp.astype(weights[:, None] * xp.conj(modes), xp.complex64),
         to_tones=xp.astype(modes.T, xp.complex64),
         error_variance=xp.astype(gain(modes) @ error, xp.float32),
     )
@@ -55,5 +55,5 @@ def _predictor(start: RunStart) -> _Predictor:
 def predict(csi: ObservedCsi) -> tuple[Array, Array]:
     """Return the predicted gain [state, tone] at the time of transmission, and the variance [tone] of its error."""
     xp, predictor = array_namespace(csi.history), _predictor(csi.start)
-    coefficients = xp.reshape(csi.history, (csi.history.shape[0], -1)) @ predictor.to_modes
+    coefficients = xp.sum(xp.moveaxis(csi.history, 1, 0) @ predictor.to_modes, axis=0)
     return gain(coefficients @ predictor.to_tones), predictor.error_variance
