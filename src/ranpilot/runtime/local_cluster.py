@@ -25,8 +25,6 @@ ENVIRONMENT = {
     # By default, large arrays go back to the system when they are freed, and must be paged in again.
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    # Otherwise each short-lived thread leaves a heap of its own behind.
-    "MALLOC_ARENA_MAX": "1",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
 }
 
