@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -64,14 +64,14 @@ def draw_channel(settings: LinkSettings, seed: int, device: Device) -> Array:
     with _SEED_LOCK:
         if engine_name() == "torch":
             tdl = _tdl(*model, device=(where := "cuda:0" if device == "cuda" else "cpu"))
-            with _seeded(config, seed, where):
+            with _torch_seeded(config, seed, where):
                 taps, delays_s = (x if device == "cuda" else x.numpy() for x in tdl(*size))
         else:
             import tensorflow as tf
 
             with tf.device("/GPU:0" if device == "cuda" else "/CPU:0"):
                 graph = _tdl_graph(_tdl(*model), size, device)
-                with _seeded(config, seed, "cpu"):
+                with _tensorflow_seeded(config, seed):
                     taps, delays_s = map(np.asarray, graph())
     xp = array_namespace(taps)
     tones_hz = like((np.arange(settings.fft_size) - settings.fft_size // 2) * settings.subcarrier_spacing_hz, taps)
@@ -89,18 +89,24 @@ def load_sionna() -> Any:
 
 
 @contextmanager
-def _seeded(config: Any, seed: int, torch_device: str) -> Iterator[None]:
-    """Set Sionna's process-wide seed for one draw, and then give the caller's generators their states back."""
-    previous, python_state, numpy_state = config.seed, config.py_rng.getstate(), config.np_rng.bit_generator.state
-    with ExitStack() as restore:
-        if engine_name() == "torch":
-            import torch
+def _tensorflow_seeded(config: Any, seed: int) -> Iterator[None]:
+    """Seed Sionna's process-wide generator for one draw, and then give it the caller's state back."""
+    state = config.tf_rng.state.numpy()
+    config.tf_rng.reset_from_seed(seed)
+    try:
+        yield
+    finally:
+        config.tf_rng.reset(state)
 
-            restore.enter_context(torch.random.fork_rng([] if torch_device == "cpu" else None))
-            state = config.torch_rng(torch_device).get_state()
-            restore.callback(lambda: config.torch_rng(torch_device).set_state(state))
-        else:
-            restore.callback(config.tf_rng.reset, config.tf_rng.state.numpy())
+
+@contextmanager
+def _torch_seeded(config: Any, seed: int, device: str) -> Iterator[None]:
+    """Set Sionna's process-wide seed for one draw, and then give the caller's generators their states back."""
+    import torch
+
+    previous, python_state, numpy_state = config.seed, config.py_rng.getstate(), config.np_rng.bit_generator.state
+    torch_state = config.torch_rng(device).get_state()
+    with torch.random.fork_rng([] if device == "cpu" else None):
         config.seed = seed
         try:
             yield
@@ -109,6 +115,7 @@ def _seeded(config: Any, seed: int, torch_device: str) -> Iterator[None]:
                 config.seed = previous
             config.py_rng.setstate(python_state)
             config.np_rng.bit_generator.state = numpy_state
+            config.torch_rng(device).set_state(torch_state)
 
 
 @lru_cache(maxsize=64)
