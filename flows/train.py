@@ -7,6 +7,7 @@ if __name__ == "__main__":
 
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from typing import Annotated
 
@@ -79,13 +80,14 @@ def train(
             stack.enter_context(sole_writer(folder))
         compute = stack.enter_context(Compute(resolve_cluster(cluster)))
         compute.plan(LocalWorkers.for_training(folds, n_jobs), *RANKER_PACKAGES)
-        dataset = build_dataset(compute, Sealed(labelled), source.simulated_scenarios, source.simulator_seed or 0).value
+        features = partial(build_dataset, compute, workspace.cache("features"))
+        dataset = features(Sealed(labelled), source.simulated_scenarios, source.simulator_seed or 0).value
         require_enough(dataset, folds)
         log(f"{len(dataset.examples)} scenarios are usable and {len(dataset.skipped)} were skipped")
         predictions, models = fit_all(compute, Sealed(dataset), folds, n_jobs, workspace.cache("folds"), log).value
         nothing, unseen_seed = Sealed(ScenarioFile([], {})), HELD_OUT_SEED + (source.simulator_seed == HELD_OUT_SEED)
         unseen = {
-            f"simulated Phase {phase}": build_dataset(compute, nothing, HELD_OUT_SIMULATED, unseen_seed, phase).value
+            f"simulated Phase {phase}": features(nothing, HELD_OUT_SIMULATED, unseen_seed, phase).value
             for phase in ("1", "2")
         }
         held_out = compare_with_shipped(models, dataset, chain(*predictions), unseen)

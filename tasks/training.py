@@ -17,7 +17,8 @@ from ranpilot.storage.cache import Cache
 from ranpilot.storage.digests import digest
 from ranpilot.troubleshoot.ranker.bundle import ModelTexts
 from ranpilot.troubleshoot.ranker.experiment import TrainingResult
-from ranpilot.troubleshoot.ranker.keys import training_key
+from ranpilot.troubleshoot.ranker.keys import features_key, training_key
+from ranpilot.troubleshoot.ranker.stored_features import dataset_from_json, dataset_to_json
 from ranpilot.troubleshoot.ranker.training import (
     Dataset,
     Prediction,
@@ -36,12 +37,12 @@ FEATURE_CHUNK = 250
 @task(name="features", task_run_name="features chunk {chunk}", **UNSTORED)
 def feature_chunk(
     chunk: int, labelled: Sealed[ScenarioFile], seed: int, simulated: range, phase: Phase
-) -> Sealed[Dataset]:
+) -> Sealed[dict[str, Any]]:
     """Return the features of scenarios from a file, or of simulated ones, which the worker generates itself."""
     source = labelled.value
     if simulated:
         source = parse_scenarios([simulate_scenario(seed, index, phase) for index in simulated], "the simulator")
-    return Sealed(make_dataset(source.scenarios, source.answers, is_simulated=bool(simulated)))
+    return Sealed(dataset_to_json(make_dataset(source.scenarios, source.answers, is_simulated=bool(simulated))))
 
 
 @task(name="fit", task_run_name="fit {name}", **UNSTORED)
@@ -63,8 +64,9 @@ def cached_fit(key: str, name: str, compute: Compute, dataset: Sealed[Dataset], 
 
 @task(name="dataset", **UNSTORED)
 def build_dataset(
-    compute: Compute, file: Sealed[ScenarioFile], simulated: int, seed: int, phase: Phase = "mixed"
+    compute: Compute, cache: Cache, file: Sealed[ScenarioFile], simulated: int, seed: int, phase: Phase = "mixed"
 ) -> Sealed[Dataset]:
+    """Return the features of a file's scenarios and of simulated ones. Each chunk is cached as soon as it is ready."""
     labelled = file.value
     nothing = ScenarioFile([], {})
     parts = [
@@ -72,15 +74,25 @@ def build_dataset(
         for chunk in chunked(labelled.scenarios, FEATURE_CHUNK)
     ]
     parts += [(nothing, range(chunk[0], chunk[-1] + 1)) for chunk in chunked(range(simulated), FEATURE_CHUNK)]
-    calls = (
-        {"chunk": n, "labelled": Sealed(file), "seed": seed, "simulated": made, "phase": phase}
-        for n, (file, made) in enumerate(parts)
-    )
-    found = {}
+    keys = [features_key(file, seed, made, phase) for file, made in parts]
+    found: dict[int, Dataset] = {}
     with progress("Features", len(labelled.scenarios) + simulated) as advance:
-        for index, part in compute.map(feature_chunk, calls):
-            found[index] = part.value
-            advance(len(part.value.examples) + len(part.value.skipped))
+
+        def add(index: int, stored: dict[str, Any]) -> None:
+            found[index] = dataset_from_json(stored)
+            advance(len(stored["examples"]) + len(stored["skipped"]))
+
+        for index, key in enumerate(keys):
+            if stored := cache.get(key):
+                add(index, stored)
+        if missing := [index for index in range(len(parts)) if index not in found]:
+            calls = (
+                {"chunk": n, "labelled": Sealed(parts[n][0]), "seed": seed, "simulated": parts[n][1], "phase": phase}
+                for n in missing
+            )
+            for number, part in compute.map(feature_chunk, calls):
+                cache.put(keys[missing[number]], part.value)
+                add(missing[number], part.value)
     ordered = [found[index] for index in sorted(found)]
     skipped = {scenario_id: reason for part in ordered for scenario_id, reason in part.skipped.items()}
     return Sealed(Dataset([example for part in ordered for example in part.examples], skipped))
@@ -92,6 +104,10 @@ def fit_all(
 ) -> Sealed[tuple[list[list[Prediction]], ModelTexts]]:
     """Run the folds and the final fit in parallel."""
     fit_once, key = cached_in(cached_fit, cache), training_key(dataset.value.examples)
+    fold_keys = [digest([key, folds, fold]) for fold in range(folds)]
+    # If every fit is cached, one thread reads them and no cluster is started.
+    is_cached = all(map(cache.holds_result, [key, *fold_keys]))
+    workers = 0 if is_cached else len(compute.eligible())
 
     def fit_all_data() -> ModelTexts:
         models = ModelTexts(**fit_once(key, "all data", compute, dataset, folds, None))
@@ -99,13 +115,13 @@ def fit_all(
         return models
 
     def validate(fold: int) -> list[Prediction]:
-        stored = fit_once(digest([key, folds, fold]), f"fold {fold}", compute, dataset, folds, fold)
+        stored = fit_once(fold_keys[fold], f"fold {fold}", compute, dataset, folds, fold)
         predictions = [Prediction(**item) for item in stored]
         log(f"fold {fold}: {metrics(predictions)}")
         return predictions
 
     with progress("Fitting", folds + 1) as advance:
-        pool = ThreadPoolExecutor(n_jobs or 1 + len(compute.eligible()))
+        pool = ThreadPoolExecutor(1 if is_cached else n_jobs or 1 + workers)
         try:
             final = pool.submit(copy_context().run, fit_all_data)
             validations = [pool.submit(copy_context().run, validate, fold) for fold in range(folds)]

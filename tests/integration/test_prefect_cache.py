@@ -68,16 +68,18 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
     assert scoring()[1] == "Completed"
 
 
-def test_train_py_caches_its_folds_and_run_py_finds_its_bundle_from_any_folder(prefect_server, tmp_path):
+def test_train_py_caches_its_features_and_folds_and_run_py_finds_its_bundle_from_any_folder(prefect_server, tmp_path):
     run, usual = partial(ranpilot, cwd=tmp_path, env=prefect_server.env), "models/model_v4_bundle.pkl"
     flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--simulated", 0, "--n_jobs", 1]
-    states = []
+    states, computed = [], []
     for out, folds in [(usual, 2), ("again", 2), ("other", 3)]:
         trained = run(*flags, "--folds", folds, "--out", out, "--cache", "cache", command=TRAIN_PY).stdout
         tasks = tasks_of_last_run(prefect_server, "post results")
         states.append([tasks[task]["state_name"] for task in ("fold 0", "fold 1", "all data")])
+        computed.append(sum(task.startswith("features chunk") for task in tasks))
         assert "worse than the shipped one on simulated Phase 2" in trained
     assert states == [["Completed"] * 3, ["Cached"] * 3, ["Completed", "Completed", "Cached"]]
+    assert computed == [2, 0, 0]
     assert (tmp_path / usual / "bundle.json").read_text() == (tmp_path / "again/bundle.json").read_text()
 
     script = [sys.executable, shutil.copy(ROOT / "run.py", tmp_path)]
