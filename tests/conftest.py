@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 _HOME = tempfile.TemporaryDirectory(prefix="ranpilot-tests-")
 for _name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "RANPILOT_AGENT_", "DASK_"))]:
     del os.environ[_name]
+# With this set, each of the hundreds of processes that the tests start would compile ranpilot again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(
     RANPILOT_HOME=f"{_HOME.name}/ranpilot",
     PREFECT_HOME=f"{_HOME.name}/prefect",

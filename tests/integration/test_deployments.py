@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import httpx2
 import pytest
 import yaml
 from prefect.deployments import run_deployment
@@ -11,7 +10,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ranpilot.storage.location import Location
 from ranpilot.worlds.registry import verify
-from support.campaigns import play, small_contract, write_contract
+from support.campaigns import write_contract
 from support.commands import ROOT, ranpilot, ranpilot_json, wait_until
 from support.remote import BIN_PATH
 from support.scenarios import simulated, write
@@ -58,7 +57,6 @@ def test_deploying_twice_leaves_one_of_each(prefect_server, root):
 
 
 def test_each_deployment_completes(prefect_server, root):
-    play(small_contract(), root / "earlier")
     write_contract(root / "contract.yaml")
     for name in ("campaign/campaign", "campaign/nightly"):
         complete(prefect_server, name, contract="contract.yaml")
@@ -117,8 +115,8 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         (run, *_) = wait_until(completed, 180, "a scheduled run")
     finally:
         # A busy database refuses with 503, and a schedule left behind would add runs to later tests.
-        url = f"{prefect_server.env['PREFECT_API_URL']}/deployments/{deployment['id']}"
-        wait_until(lambda: httpx2.delete(url).is_success, what="the schedule's removal")
+        url = f"/deployments/{deployment['id']}"
+        wait_until(lambda: prefect_server.client.delete(url).is_success, what="the schedule's removal")
     assert run["auto_scheduled"]
     assert any(key.startswith("inbox-findings") for key in prefect_server.artifacts(run))
     assert handled() == ["monday.json", "route-7", "route-7"]

@@ -55,9 +55,11 @@ class PrefectServer:
     def __init__(self, port, home):
         self.env = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
         self.home = home
+        # A new client takes 30 ms to load its certificates, which is too long for each turn of a poll.
+        self.client = httpx2.Client(base_url=self.env["PREFECT_API_URL"], timeout=30)
 
     def post(self, path, **body):
-        return httpx2.post(f"{self.env['PREFECT_API_URL']}{path}", json=body, timeout=30).raise_for_status().json()
+        return self.client.post(path, json=body).raise_for_status().json()
 
     def last_flow_run(self):
         started = {"start_time": {"is_null_": False}}
