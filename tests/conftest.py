@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import signal
@@ -20,6 +21,8 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     HF_HUB_DISABLE_TELEMETRY="1",
 )
+# At the default threshold, the collector searches TensorFlow's and Prefect's modules again and again.
+gc.set_threshold(50_000)
 # A suite started in the background ignores these, and the commands that it interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -10,7 +10,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ranpilot.storage.location import Location
 from ranpilot.worlds.registry import verify
-from support.campaigns import write_contract
+from support.campaigns import write_simulated_contract
 from support.commands import ROOT, ranpilot, ranpilot_json, wait_until
 from support.remote import BIN_PATH
 from support.scenarios import simulated, write
@@ -57,7 +57,7 @@ def test_deploying_twice_leaves_one_of_each(prefect_server, root):
 
 
 def test_each_deployment_completes(prefect_server, root):
-    write_contract(root / "contract.yaml")
+    write_simulated_contract(root / "contract.yaml", root / "cache")
     for name in ("campaign/campaign", "campaign/nightly"):
         complete(prefect_server, name, contract="contract.yaml")
     first, second = (root / "results/campaigns").iterdir()

@@ -9,7 +9,7 @@ import sysconfig
 
 import pytest
 
-from support.campaigns import play, small_contract, write_contract
+from support.campaigns import write_contract, write_simulated_contract
 from support.commands import ROOT, program, ranpilot, ranpilot_json
 from support.tutorials import TUTORIALS, follow
 
@@ -60,9 +60,8 @@ def test_the_wheel_runs_each_tutorial(wheel, prefect_server, tmp_path, tutorial)
 def test_commands_work_in_an_empty_folder_after_an_install_from_git(prefect_server, tmp_path):
     venv, empty = install(tmp_path, "git"), tmp_path / "empty"
     empty.mkdir()
-    play(small_contract(), tmp_path / "fills-the-cache")
     options = {"command": [str(venv / "bin/ranpilot")], "cwd": empty, "env": prefect_server.env}
-    assert ranpilot_json("campaign", "run", write_contract(tmp_path / "c.yaml"), **options)["runs"] == 24
+    assert ranpilot_json("campaign", "run", write_simulated_contract(tmp_path / "c.yaml"), **options)["runs"] == 24
     ranpilot("troubleshoot", "run", "--input", ROOT / "examples/scenarios.json", "--no-llm", **options)
     assert len((empty / "result/results.csv").read_text().splitlines()) == 9
 

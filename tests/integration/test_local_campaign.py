@@ -115,7 +115,7 @@ def test_flows_use_a_running_dashboard_which_waits_for_them(tutorial, model_serv
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_only_loopback_listens_and_no_process_outlives_the_flow(tutorial, tmp_path, stop):
-    contract = write_contract(tmp_path / "c.yaml", schedule={"episode_seeds": {"first": 1, "count": 2000}})
+    contract = write_contract(tmp_path / "c.yaml", schedule={"episode_seeds": {"first": 1, "count": 500}})
     process = start(contract, "--cache", tmp_path / "cache", command=SCRIPT, cwd=tmp_path, env=tutorial[2])
     try:
         wait_until(lambda: any((tmp_path / "cache").rglob("*.json")) or process.poll() is not None)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.campaigns import write_contract
+from support.campaigns import write_contract, write_simulated_contract
 from support.commands import finish, free_port, ranpilot, ranpilot_json, start, wait_until
 from support.model_server import VALID
 from support.servers import kill_group
@@ -27,7 +27,7 @@ def test_a_server_that_refuses_everything_stops_the_campaign_before_sionna_loads
 
 def test_with_no_reply_at_all_the_evidence_is_complete_and_the_status_is_1(model_server, prefect_server, tmp_path):
     model_server.behaviour = lambda exchange: exchange.send(500, "out of <b>memory</b>")
-    flags = [write_contract(tmp_path / "c.yaml"), *model_server.flags, "--out", tmp_path / "out"]
+    flags = [write_simulated_contract(tmp_path / "c.yaml"), *model_server.flags, "--out", tmp_path / "out"]
     flags += ["--model-option", "on_server_error=fall_back"]
     result = ranpilot("campaign", "run", *flags, env=prefect_server.env, status=1)
     lead = result.stdout.splitlines()[1]
@@ -43,7 +43,7 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(model_server, prefec
         return exchange.hang() if model_server.requests.index(exchange.raw) >= 40 else exchange.answer(VALID)
 
     model_server.behaviour = hang_after_40
-    contract = write_contract(
+    contract = write_simulated_contract(
         tmp_path / "c.yaml", schedule={"episode_seeds": {"first": 1, "count": 16}, "decisions": 4}, comparators=[]
     )
     command = [
@@ -76,7 +76,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
 
     model_server.behaviour = overloaded_and_then_out_of_credit
     schedule = {"episode_seeds": [1, 2, 3], "decisions": 6}
-    contract = write_contract(tmp_path / "c.yaml", schedule=schedule, comparators=[])
+    contract = write_simulated_contract(tmp_path / "c.yaml", schedule=schedule, comparators=[])
     command = ["campaign", "run", contract, *model_server.flags, "--model-option", "concurrency=1", "--out", "out"]
     stopped = ranpilot(*command, cwd=tmp_path, env=prefect_server.env, status=1)
     assert "no credit (HTTP 402: Their words)" in stopped.stderr
@@ -130,14 +130,15 @@ def test_a_planted_key_is_nowhere_even_when_the_server_echoes_it(model_server, p
         lambda x: x.answer(VALID),
     ]
     model_server.behaviour = lambda x: echoes[len(model_server.requests) - 1](x)
-    env = prefect_server.env | {"RANPILOT_HOME": str(tmp_path / "home")}
+    env, path = prefect_server.env | {"RANPILOT_HOME": str(tmp_path / "home")}, tmp_path / "c.yaml"
     if source == "block":
         save = [sys.executable, "-c", SAVE_BLOCK]
         ranpilot(f"{model_server.url}/v1", command=save, env=env | {"RANPILOT_AGENT_KEY": key})
-        flags = ["--model-block", "planted"]
+        flags, contract = ["--model-block", "planted"], write_simulated_contract(path, tmp_path / "home/cache")
     else:
+        contract = write_contract(path)  # The Dask worker that simulates it inherits the variable.
         flags, env = [*model_server.flags, "--api-key-env", "RANPILOT_AGENT_KEY"], env | {"RANPILOT_AGENT_KEY": key}
-    result = ranpilot("campaign", "run", write_contract(tmp_path / "c.yaml"), *flags, cwd=tmp_path, env=env)
+    result = ranpilot("campaign", "run", contract, *flags, cwd=tmp_path, env=env)
 
     assert {headers["Authorization"] for headers in model_server.headers_seen} == {f"Bearer {key}"}
     artifacts = prefect_server.artifacts(prefect_server.last_flow_run())

@@ -12,7 +12,7 @@ from ranpilot.agent.messages import Message, Request
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
 from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA
-from support.campaigns import events, write_contract
+from support.campaigns import events, write_simulated_contract
 from support.commands import ranpilot, ranpilot_json
 from support.servers import SMOL, SMOL_REVISION
 
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 def patient_tutorial(folder):
     """The tutorial, with a deadline that a machine busy with other tests also meets."""
-    return write_contract(folder / "tutorial.yaml", limits={"decision_timeout_s": 300})
+    return write_simulated_contract(folder / "tutorial.yaml", limits={"decision_timeout_s": 300})
 
 
 def assert_all_accepted_and_replays(folder, env):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from support.campaigns import contract_data, small_notices, write_contract
+from support.campaigns import contract_data, small_notices, write_contract, write_simulated_contract
 from support.commands import free_port, ranpilot, ranpilot_json, wait_until
 from support.model_server import VALID
 
@@ -64,7 +64,8 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
 def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_server, model_server, tmp_path):
     model_server.behaviour = lambda x: x.send(502, "Their words") if len(model_server.requests) > 5 else x.answer(VALID)
     served = {"provider": "openai_compatible", "model": "m", "base_url": f"{model_server.url}/v1", "max_wait_s": 1}
-    suite = {"contract": contract_data(), "models": [served, {"model": "seeded"}], "repeats": 2, "controls": False}
+    contract = str(write_simulated_contract(tmp_path / "c.yaml"))
+    suite = {"contract": contract, "models": [served, {"model": "seeded"}], "repeats": 2, "controls": False}
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
     command, env = ["campaign", "suite", tmp_path / "suite.yaml", "--out", tmp_path / "out"], prefect_server.env
     board = ranpilot_json(*command, status=1, env=env)

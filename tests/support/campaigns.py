@@ -4,7 +4,7 @@ import errno
 import json
 import os
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import yaml
 
@@ -50,6 +50,16 @@ def small_notices(**changes):
 
 def write_contract(path, base="tutorial", **changes):
     path.write_text(yaml.safe_dump(contract_data(base, **changes)))
+    return path
+
+
+def write_simulated_contract(path, cache=None, **changes):
+    """Write a contract and put its slots in the cache, so that a command need not load Sionna for it."""
+    workspace = Workspace(cache_url=cache and str(cache))
+    link = load_contract(str(write_contract(path, **changes)), workspace)
+    link.simulate_with(describe_engine("cpu"), workspace.cache("slots"))
+    for slot, table in tables_of(link.contract, link.cache.missing(chain(*link.slots))):
+        link.cache.put(slot, table)
     return path
 
 
