@@ -51,3 +51,13 @@ def test_a_misplaced_site_and_an_unlisted_cell(tmp_path):
         ("misplaced_site", "1002_1 1002_2 1002_3"),
         ("unlisted_cell", f"PCI {cells.pci['1004_2']} on {cells.arfcn['1004_2']}"),
     ]
+
+
+def test_no_load_is_moved_to_or_from_crossed_sectors_and_their_problem_asks_for_the_repair(tmp_path):
+    truth = ranpilot.drive_city("munich-dense", seed=1, faults=["crossed_feeders"], out=tmp_path)
+    (crossed,) = ("|".join(fault.cells) for fault in truth.faults if fault.kind == "crossed_feeders")
+    changes = ranpilot.diagnose(tmp_path, max_changes=1).changes
+    there = changes.cell.str.fullmatch(crossed, na=False) | changes.proposed.astype(str).str.contains(crossed)
+    assert set(changes.parameter[there]) == {"site_check"}
+    assert changes.causes[there].astype(str).str.contains("congestion").any()
+    assert "load_balancing" in set(changes.parameter[~there])

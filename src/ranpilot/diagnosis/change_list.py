@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ranpilot.diagnosis.conclusion import Conclusion, as_change, problem_name
+from ranpilot.diagnosis.conclusion import Conclusion, as_change, problem_name, site_check
 from ranpilot.diagnosis.findings import Change
 from ranpilot.twin.records import PredictedChange
 
@@ -32,7 +32,7 @@ def change_list(conclusion: Conclusion) -> list[ListedChange]:
     listed: dict[object, ListedChange] = {}
     for found in conclusion.plan.audit:
         for cell in found.cells:
-            check = Change(cell=cell, parameter="site_check", present=None, proposed=found.remedy)
+            check = site_check(found, cell)
             listed[_key(check)] = ListedChange(check, [found.finding])
     listed |= {_key(as_change(item)): ListedChange(as_change(item), predicted=item) for item in conclusion.plan.changes}
     problems = [(diagnosis, problem) for diagnosis in conclusion.diagnoses for problem in diagnosis.problems]

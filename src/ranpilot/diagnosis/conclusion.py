@@ -9,11 +9,11 @@ import numpy as np
 from ranpilot.arrays import median
 from ranpilot.diagnosis.diagnosed import Diagnosed, Result
 from ranpilot.diagnosis.findings import Change, Diagnosis, Problem, known
-from ranpilot.diagnosis.rules.changes import collect
+from ranpilot.diagnosis.rules.changes import MOVE_LOAD_TO, collect
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.change_rows import SETTINGS, ChangeRows
 from ranpilot.errors import InputError
-from ranpilot.twin.records import Plan, PredictedChange, ProblemOutlook
+from ranpilot.twin.records import AuditFinding, Plan, PredictedChange, ProblemOutlook
 from ranpilot.twin.route import Driven, Route, pool
 from ranpilot.twin.support import obstacle, unlisted_cells
 
@@ -69,6 +69,24 @@ def as_change(item: PredictedChange) -> Change:
     return Change(
         cell=item.cell, parameter=item.parameter, present=item.present, proposed=item.proposed, step=item.step
     )
+
+
+def site_check(found: AuditFinding, cell: str) -> Change:
+    """Return the change that asks for an audit finding to be checked at one of its cells."""
+    return Change(cell=cell, parameter="site_check", present=None, proposed=found.remedy)
+
+
+def _or_the_repair(change: Change, audit: Sequence[AuditFinding]) -> Change:
+    """Return a rule's change, or else the repair if the change would relieve or load a sector with crossed feeders.
+
+    The repair gives those sectors other users and other neighbours, so advice on their load would no longer hold.
+    """
+    if change.parameter in ("load_balancing", "capacity"):
+        for found in audit:
+            for cell in found.cells if found.finding == "crossed_feeders" else ():
+                if change.cell == cell or change.proposed == MOVE_LOAD_TO + cell:
+                    return site_check(found, cell)
+    return change
 
 
 def _driven(item: Diagnosed, *, is_earlier: bool = False) -> Driven:
@@ -134,7 +152,7 @@ def _with_the_plan(result: Result, plan: Plan, outlooks: Mapping[str, ProblemOut
     for problem in result.diagnosis.problems:
         name, first = problem_name(result.diagnosis, problem), problem.causes[0]
         changes = [
-            *first.changes,
+            *(_or_the_repair(change, plan.audit) for change in first.changes),
             *(as_change(item).replace(why=item.reasons[name]) for item in plan.changes if name in item.reasons),
         ]
         if name in outlooks and outlooks[name].needs_a_site:

@@ -14,6 +14,7 @@ from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.carriers import LTE_PCIS, NR_PCIS
 from ranpilot.radio.geometry import distance_m
 
+MOVE_LOAD_TO = "move load to "
 _NEED_THE_TABLE = "a cell table with each cell's position, azimuth, tilt, height, power and handover settings"
 _NEED_NEIGHBORS = "neighbour measurements, which show what a change to an antenna would disturb"
 
@@ -101,7 +102,7 @@ def offload(stretch: Stretch) -> list[Change]:
     margin, settings = stretch.evidence.radio.margin_db, stretch.settings
     for neighbor in sorted(np.flatnonzero(margin >= -2 * settings.close_db).tolist(), key=lambda cell: -margin[cell]):
         if not stretch.counter("dl_prb_pct", neighbor) >= settings.high_load_pct:
-            return [advice(stretch, stretch.cell, "load_balancing", f"move load to {stretch.name(neighbor)}")]
+            return [advice(stretch, stretch.cell, "load_balancing", MOVE_LOAD_TO + stretch.name(neighbor))]
     return [
         advice(stretch, stretch.cell, "capacity", "add a carrier or split the cell: no measured neighbour has room")
     ]
