@@ -138,14 +138,14 @@ def test_kill_9_of_a_dask_worker_changes_no_metric(cluster, prefect_server, tmp_
         "link": {"trajectories": 4},
     }
     flags = ["--out", tmp_path / "out", "--cache", tmp_path / "cache", "--cluster", cluster.address]
-    process = start("campaign", "run", write_contract(tmp_path / "c.yaml", **changes), *flags, env=prefect_server.env)
-    wait_until(lambda: any((tmp_path / "cache").rglob("*.json")) or process.poll() is not None)
     (worker,) = [
         child for child in psutil.Process(cluster.gpu.pid).children(True) if "spawn_main" in str(child.cmdline())
     ]
+    process = start("campaign", "run", write_contract(tmp_path / "c.yaml", **changes), *flags, env=prefect_server.env)
+    wait_until(lambda: any((tmp_path / "cache").rglob("*.json")) or process.poll() is not None)
     worker.kill()
-    assert len(list((tmp_path / "cache").rglob("*.json"))) < 100
     finish(process)
+    assert "simulate chunk" in cluster.log("tagged").partition("Restarting worker")[2], "no work was left to lose"
     assert metrics(Location.of(tmp_path / "out")) == undisturbed(tmp_path, **changes)
 
 
