@@ -16,7 +16,7 @@ from ranpilot.link.policies import POLICIES
 from ranpilot.link.settings import DEFAULT_BUDGETS, LinkSettings, Seeds
 from ranpilot.link.simulation import simulate
 
-REPEATS, TURNS = 31, 2
+REPEATS, TURNS = 15, 5
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -47,9 +47,12 @@ def main() -> None:
     with scratch():
         runs = [python(__file__, "table", site=site) for site in [None, released()] * TURNS]
     times_ms = 1e3 * np.array([run.output.split() for run in runs], float)
-    (draw_ms, table_ms), (_, released_ms) = times_ms[::2].mean(axis=0), times_ms[1::2].mean(axis=0)
+    (draw_ms, table_ms), released_ms = np.median(times_ms[::2], axis=0), np.median(times_ms[1::2, 1])
     print(f"draw {draw_ms:.0f} ms, table {table_ms:.0f} ms; the release's table {released_ms:.0f} ms")
-    print(f"{table_ms / released_ms:.2f} of the time, {runs[0].gigabytes / runs[1].gigabytes:.2f} of the memory")
+    # A shared machine's speed drifts, so each process is compared with the release's process that follows it.
+    for name, values in (("time", times_ms[:, 1]), ("memory", np.array([run.gigabytes for run in runs]))):
+        ratios = values[::2] / values[1::2]
+        print(f"{np.median(ratios):.2f} of the release's {name} ({ratios.min():.2f} to {ratios.max():.2f})")
     settings = LinkSettings()
     decode = partial(block_errors, np.full((1024, settings.fft_size), 4, np.float32), settings, 0, engine.device)
     decode()
