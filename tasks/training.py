@@ -106,8 +106,7 @@ def fit_all(
     fit_once, key = cached_in(cached_fit, cache), training_key(dataset.value.examples)
     fold_keys = [digest([key, folds, fold]) for fold in range(folds)]
     # If every fit is cached, one thread reads them and no cluster is started.
-    is_cached = all(map(cache.holds_result, [key, *fold_keys]))
-    workers = 0 if is_cached else len(compute.eligible())
+    workers = 0 if all(map(cache.holds_result, [key, *fold_keys])) else len(compute.eligible())
 
     def fit_all_data() -> ModelTexts:
         models = ModelTexts(**fit_once(key, "all data", compute, dataset, folds, None))
@@ -121,7 +120,7 @@ def fit_all(
         return predictions
 
     with progress("Fitting", folds + 1) as advance:
-        pool = ThreadPoolExecutor(1 if is_cached else n_jobs or 1 + workers)
+        pool = ThreadPoolExecutor(n_jobs if workers and n_jobs else 1 + workers)
         try:
             final = pool.submit(copy_context().run, fit_all_data)
             validations = [pool.submit(copy_context().run, validate, fold) for fold in range(folds)]

@@ -105,8 +105,8 @@ def _torch_seeded(config: Any, seed: int, device: str) -> Iterator[None]:
     import torch
 
     previous, python_state, numpy_state = config.seed, config.py_rng.getstate(), config.np_rng.bit_generator.state
-    torch_state = config.torch_rng(device).get_state()
     with torch.random.fork_rng([] if device == "cpu" else None):
+        torch_state = config.torch_rng(device).get_state()
         config.seed = seed
         try:
             yield
