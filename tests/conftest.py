@@ -59,4 +59,4 @@ def battery(monkeypatch):
 def pytest_collection_modifyitems(items):
     """Start the slowest files first, so that no worker is left alone with one at the end."""
     slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
-    items.sort(key=lambda item: (item.path.name not in ("test_remote.py", "test_gym.py"), -min(slow[item.path], 2)))
+    items.sort(key=lambda item: (item.path.name != "test_remote.py", -min(slow[item.path], 2)))
