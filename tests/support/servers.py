@@ -56,7 +56,9 @@ class PrefectServer:
         self.env = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
         self.home = home
         # A new client takes 30 ms to load its certificates, which is too long for each turn of a poll.
-        self.client = httpx2.Client(base_url=self.env["PREFECT_API_URL"], timeout=30)
+        # It keeps no connection, because the server might close an idle one just as it is used again.
+        limits = httpx2.Limits(max_keepalive_connections=0)
+        self.client = httpx2.Client(base_url=self.env["PREFECT_API_URL"], timeout=30, limits=limits)
 
     def post(self, path, **body):
         return self.client.post(path, json=body).raise_for_status().json()
