@@ -36,7 +36,7 @@ class LegacyNormals:
                 points -= 0.5
                 square = points * points
                 radius = square[::2] + square[1::2]
-                kept = np.flatnonzero(radius < 0.25)[: len(self._pairs) - self._done]
+                kept = np.flatnonzero((radius < 0.25) & (radius > 0))[: len(self._pairs) - self._done]
                 piece = self._pairs[self._done : self._done + len(kept)]
                 self._done += len(kept)
             finally:
