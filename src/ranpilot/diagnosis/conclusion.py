@@ -81,11 +81,12 @@ def _or_the_repair(change: Change, audit: Sequence[AuditFinding]) -> Change:
 
     The repair gives those sectors other users and other neighbours, so advice on their load would no longer hold.
     """
-    if change.parameter in ("load_balancing", "capacity"):
-        for found in audit:
-            for cell in found.cells if found.finding == "crossed_feeders" else ():
-                if change.cell == cell or change.proposed == MOVE_LOAD_TO + cell:
-                    return site_check(found, cell)
+    if change.parameter not in ("load_balancing", "capacity"):
+        return change
+    crossed = [(found, cell) for found in audit if found.finding == "crossed_feeders" for cell in found.cells]
+    for found, cell in crossed:
+        if change.cell == cell or change.proposed == MOVE_LOAD_TO + cell:
+            return site_check(found, cell)
     return change
 
 
