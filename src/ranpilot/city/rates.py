@@ -34,5 +34,6 @@ def sinr_db(own_mw: np.ndarray, interference_mw: np.ndarray, band: np.ndarray) -
 
 def link_mbps(link_sinr_db: np.ndarray, band: np.ndarray) -> np.ndarray:
     """Return the rate of each link. Under the lowest SINR, it is that of the lowest."""
-    steps = ((link_sinr_db - LOWEST_SINR_DB) * _STEPS_A_DB).astype(np.intp).clip(0, _RATES.shape[1] - 1)
-    return np.asarray(_RATES[band, steps])
+    width = _RATES.shape[1]
+    steps = np.minimum(np.maximum(link_sinr_db - LOWEST_SINR_DB, 0) * _STEPS_A_DB, width - 1).astype(np.intp)
+    return np.asarray(_RATES.take(band * width + steps))
