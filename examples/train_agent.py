@@ -4,21 +4,25 @@ pip install -e ".[learning]"
 python examples/train_agent.py [OUT]
 """
 
+import copy
 import sys
 
 import gymnasium
 import numpy as np
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import ranpilot
 
 TARGET_BLER = 0.22  # The study's limit is 0.25. The margin allows for the difference between sets of seeds.
 ROUNDS, STEPS_PER_ROUND = 20, 4096
 
-env = gymnasium.make("ranpilot/Link-v0")  # This plays 32 training seeds, none of which the study scores.
-link = env.unwrapped
+link = gymnasium.make("ranpilot/Link-v0").unwrapped  # This plays 32 training seeds, none of which the study scores.
+# The copies share the simulated slots. The network chooses their actions in one batch, which is much faster.
+envs = DummyVecEnv([lambda: copy.copy(link)] * len(link.seeds))
 # An action does not change the channel, so only the immediate reward matters.
-learner = PPO("MlpPolicy", env, gamma=0, learning_rate=1e-3, batch_size=256, ent_coef=0.003, seed=0, device="cpu")
+settings = {"gamma": 0, "n_steps": 64, "batch_size": 256, "learning_rate": 1e-3, "ent_coef": 0.003}
+learner = PPO("MlpPolicy", envs, **settings, seed=0, device="cpu")
 
 
 def policy(observation: np.ndarray) -> np.ndarray:
@@ -26,20 +30,22 @@ def policy(observation: np.ndarray) -> np.ndarray:
 
 
 def training_bler() -> float:
-    blers = []
-    for seed in link.seeds:
-        (observation, _), is_over = env.reset(options={"episode_seed": seed}), False
-        while not is_over:
-            observation, _, _, is_over, info = env.step(policy(observation))
-            blers.append(info["predicted_bler"])
+    """Play each training seed once, and return the policy's mean BLER."""
+    envs.set_options([{"episode_seed": seed} for seed in link.seeds])
+    observations, is_over, blers = envs.reset(), [False], []
+    while not all(is_over):
+        observations, _, is_over, infos = envs.step(policy(observations))
+        blers += [info["predicted_bler"] for info in infos]
     return float(np.mean(blers))
 
 
+price = link.price
 for _ in range(ROUNDS):
     learner.learn(STEPS_PER_ROUND)
     # The reward charges `price` for BLER. Raising it while the policy misses the target is dual ascent.
-    link.price *= np.exp(3 * ((bler := training_bler()) - TARGET_BLER))
-    print(f"training BLER {bler:.3f}, price {link.price:.2f}")
+    price *= np.exp(3 * ((bler := training_bler()) - TARGET_BLER))
+    envs.set_attr("price", price)
+    print(f"training BLER {bler:.3f}, price {price:.2f}")
 
 result = ranpilot.run_campaign("study", agent=link.as_agent(policy), out=sys.argv[1] if sys.argv[1:] else None)
 print(result.arms[["name", "rank", "mean_power_budget", "mean_predicted_bler"]].to_string(index=False))
