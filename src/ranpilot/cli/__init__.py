@@ -43,7 +43,7 @@ def _interruption_status(error: BaseException) -> int | None:
 
 
 def main(*command: str) -> NoReturn:
-    """Run `command`, followed by this process's own arguments."""
+    """Set this process up, and run `command`, followed by the process's own arguments."""
     # At the default threshold, the collector takes a fifth of the time that Prefect needs to import.
     gc.set_threshold(500_000)
     # A process that is ending has no need to search its modules for garbage.
@@ -52,14 +52,19 @@ def main(*command: str) -> NoReturn:
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
     sys.path.append(str(Path.cwd()))  # A user's own code in the working folder may import its neighbours at any time.
-    from ranpilot.cli.app import app
-    from ranpilot.errors import RanpilotError
-
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _terminate)
+    run_command([*command, *sys.argv[1:]])
+
+
+def run_command(arguments: list[str]) -> NoReturn:
+    """Run a command, and raise SystemExit with its exit status. An error is reported as one message."""
+    from ranpilot.cli.app import app
+    from ranpilot.errors import RanpilotError
+
     try:
-        app([*command, *sys.argv[1:]], prog_name="ranpilot")
+        app(arguments, prog_name="ranpilot")
     except Exception as error:
         if status := _interruption_status(error):
             sys.exit(status)
