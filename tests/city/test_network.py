@@ -199,13 +199,13 @@ def test_a_change_that_the_equipment_cannot_take_is_refused(rows, message):
 
 
 def test_the_command_writes_tables_that_are_read_with_no_question(tmp_path):
-    first = commands.ranpilot_json("city", "drive", CITY, "--seed", 3, "--out", tmp_path / "first")
+    first = commands.invoke_json("city", "drive", CITY, "--seed", 3, "--out", tmp_path / "first")
     assert first["before"] == ranpilot.drive_city(CITY, seed=3).before
     (found,) = ranpilot.diagnose(tmp_path / "first").diagnoses
     assert (found.questions, found.ignored_columns, found.ignored_files) == ([], [], {})
     assert found.handovers > 20 and found.drops is not None
     changes(["1001_1", "power_dbm", 0], ["1001_1", "pci", 7]).to_csv(tmp_path / "list.csv")
-    shown = commands.ranpilot("city", "drive", CITY, "--changes", "list.csv", cwd=tmp_path).stdout
+    shown = commands.invoke("city", "drive", CITY, "--changes", "list.csv", cwd=tmp_path).stdout
     assert "No effect in a city: 1001_1 pci 7" in shown and "after" in shown
 
 
@@ -239,4 +239,4 @@ def test_a_bad_scene_is_refused_before_anything_starts(tmp_path, content, messag
 
 @pytest.mark.skipif(tracer_version() is not None, reason="the extra rt is installed")
 def test_without_the_extra_a_trace_says_how_to_install_it():
-    assert "pip install '.[rt]'" in commands.ranpilot("city", "trace", "munich", status=2).stderr
+    assert "pip install '.[rt]'" in commands.invoke("city", "trace", "munich", status=2).stderr

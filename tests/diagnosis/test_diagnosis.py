@@ -6,7 +6,7 @@ from ranpilot.diagnosis.diagnose import diagnose
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.change_rows import SETTINGS
 from ranpilot.troubleshoot.scenarios import parse_scenarios
-from support.commands import ROOT, ranpilot, ranpilot_json
+from support.commands import ROOT, invoke, invoke_json, ranpilot
 from support.drives import small_tables, write_drive
 from support.scenarios import simulated
 
@@ -43,5 +43,5 @@ def test_the_command_on_a_folder_with_shared_cells_and_one_bad_drive(tmp_path):
     assert "wednesday/drive.csv: no header row" in result.stderr
     assert not {"prefect", "distributed"} & {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert len((tmp_path / "out/problems.csv").read_text().splitlines()) == 6
-    assert "did you mean 'overshoot_m'" in ranpilot("diagnose", "drives", "--set", "overshoot=5", status=2).stderr
-    assert len(ranpilot_json("diagnose", ROOT / "examples/scenarios.json")) == 8
+    assert "did you mean 'overshoot_m'" in invoke("diagnose", "drives", "--set", "overshoot=5", status=2).stderr
+    assert len(invoke_json("diagnose", ROOT / "examples/scenarios.json")) == 8

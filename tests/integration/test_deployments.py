@@ -11,7 +11,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from ranpilot.storage.location import Location
 from ranpilot.worlds.registry import verify
 from support.campaigns import write_simulated_contract
-from support.commands import ROOT, ranpilot, ranpilot_json, wait_until
+from support.commands import ROOT, invoke, invoke_json, wait_until
 from support.remote import BIN_PATH
 from support.scenarios import simulated, write
 from support.servers import running
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def root(prefect_server, tmp_path_factory):
     root, logs = tmp_path_factory.mktemp("root"), tmp_path_factory.mktemp("worker")
-    ranpilot("deploy", "--paused", env=prefect_server.env, cwd=root)
+    invoke("deploy", "--paused", env=prefect_server.env, cwd=root)
     env = prefect_server.env | BIN_PATH | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
     with running(["bash", ROOT / "deployments/prefect-worker.sh", "--paused"], logs / "worker.log", env):
         wait_until(lambda: "started" in (logs / "worker.log").read_text(), what="the worker")
@@ -80,7 +80,7 @@ def test_many_drives_are_spread_over_dask(prefect_server, root):
     run = prefect_server.last_flow_run()
     assert (run["name"], "diagnosis-drives" in prefect_server.artifacts(run)) == ("drives", True)
     wait_until(lambda: "diagnose chunk 1" in {task["name"] for task in prefect_server.of_run("task_runs", run)})
-    assert json.loads((root / "diagnosed/diagnosis.json").read_text()) == ranpilot_json("diagnose", root / "drives")
+    assert json.loads((root / "diagnosed/diagnosis.json").read_text()) == invoke_json("diagnose", root / "drives")
 
 
 def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_server, root, tmp_path):
@@ -104,7 +104,7 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         "parameters": {"use_llm": False, "settle_s": 0},
     }
     (tmp_path / "prefect.yaml").write_text(yaml.safe_dump({"deployments": [quick]}))
-    ranpilot("deploy", "--file", tmp_path / "prefect.yaml", env=prefect_server.env)
+    invoke("deploy", "--file", tmp_path / "prefect.yaml", env=prefect_server.env)
     (deployment,) = prefect_server.post("/deployments/filter", deployments={"name": {"any_": ["quick"]}})
 
     def completed():

@@ -9,7 +9,7 @@ import sysconfig
 
 import pytest
 
-from support.campaigns import write_contract, write_simulated_contract
+from support.campaigns import write_simulated_contract
 from support.commands import ROOT, program, ranpilot, ranpilot_json
 from support.tutorials import TUTORIALS, follow
 
@@ -78,15 +78,16 @@ print(*map(len, [result.runs, campaign.arms, campaign.decisions, campaign.outcom
 """
 
 
-def test_the_wheel_has_the_python_api(wheel, model_server, tmp_path):
+def test_the_wheel_has_the_python_api(wheel, model_server, prefect_home, tmp_path, monkeypatch):
     """From a script with no `__main__` guard, and from the example notebook. Neither is given a Prefect server."""
     venv, folder = wheel, tmp_path
+    monkeypatch.setenv("RANPILOT_HOME", str(prefect_home(folder / "home/prefect").parent))
     shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     (folder / "drives").mkdir()
     (folder / "drive/cells.csv").rename(folder / "cells.csv")
     shutil.copy(folder / "drive/drive.csv", folder / "drives/monday.csv")
     shutil.copy(folder / "scenarios.json", folder / "test.json")
-    write_contract(folder / "small.yaml", schedule={"episode_seeds": [31, 32]})
+    write_simulated_contract(folder / "small.yaml", schedule={"episode_seeds": [31, 32]})
     (folder / "script.py").write_text(SCRIPT)
     problems, *others = run(venv / "bin/python", "script.py", model_server.url, cwd=folder).splitlines()
     assert (int(problems) > 0, others) == (True, ["8", "24 6 24 80"])

@@ -14,7 +14,18 @@ import psutil
 import pytest
 
 from support.campaigns import run_metrics, write_contract
-from support.commands import RANPILOT, ROOT, alive, finish, listening, ranpilot, ranpilot_json, start, wait_until
+from support.commands import (
+    RANPILOT,
+    ROOT,
+    alive,
+    finish,
+    invoke_json,
+    listening,
+    ranpilot,
+    ranpilot_json,
+    start,
+    wait_until,
+)
 from support.model_server import VALID
 
 pytestmark = pytest.mark.slow
@@ -45,7 +56,7 @@ def test_the_tutorial_ranks_verifies_and_replays(tutorial, tmp_path):
     assert all(arm["name"] in result.stdout for arm in summary["arms"])
     assert len(result.stderr.splitlines()) == 2, "only the two progress bars"
     assert not listening(int(re.search(r"127\.0\.0\.1:(\d+)", result.stdout)[1]))
-    assert ranpilot_json("campaign", "verify", folder)["manifest_sha256"] in result.stdout
+    assert invoke_json("campaign", "verify", folder)["manifest_sha256"] in result.stdout
     replay = ranpilot_json("campaign", "replay", folder, "--out", tmp_path / "replay", env=env)
     assert (replay["passed"], replay["tolerance"], len(replay["runs"])) == (True, 0, 24)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.campaigns import write_contract, write_simulated_contract
-from support.commands import finish, free_port, ranpilot, ranpilot_json, start, wait_until
+from support.commands import finish, free_port, invoke, invoke_json, ranpilot, start, wait_until
 from support.model_server import VALID
 from support.servers import kill_group
 
@@ -29,13 +29,13 @@ def test_with_no_reply_at_all_the_evidence_is_complete_and_the_status_is_1(model
     model_server.behaviour = lambda exchange: exchange.send(500, "out of <b>memory</b>")
     flags = [write_simulated_contract(tmp_path / "c.yaml"), *model_server.flags, "--out", tmp_path / "out"]
     flags += ["--model-option", "on_server_error=fall_back"]
-    result = ranpilot("campaign", "run", *flags, env=prefect_server.env, status=1)
+    result = invoke("campaign", "run", *flags, env=prefect_server.env, status=1)
     lead = result.stdout.splitlines()[1]
     assert lead.startswith("agent fell back in 100%")
     assert lead.endswith("http_error: HTTP 500: out of <b>memory</b>")
     page = (tmp_path / "out/report.html").read_text()
     assert page.index("out of &lt;b&gt;memory") < page.index("Ranking")
-    assert ranpilot_json("campaign", "verify", tmp_path / "out")["runs"] == 24
+    assert invoke_json("campaign", "verify", tmp_path / "out")["runs"] == 24
 
 
 def test_after_kill_9_only_the_calls_in_flight_are_repeated(model_server, prefect_server, tmp_path):
@@ -62,9 +62,9 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(model_server, prefec
     kill_group(process)
     finish(process, -9)
     model_server.behaviour = lambda exchange: exchange.answer(VALID)
-    assert ranpilot_json(*command, env=prefect_server.env)["arms"][0]["fallbacks"] == 0
+    assert invoke_json(*command, env=prefect_server.env)["arms"][0]["fallbacks"] == 0
     assert (len(model_server.requests), len(set(model_server.requests))) == (64 + 8, 64)
-    ranpilot("campaign", "verify", tmp_path / "out")
+    invoke("campaign", "verify", tmp_path / "out")
 
 
 def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retries(
@@ -78,7 +78,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
     schedule = {"episode_seeds": [1, 2, 3], "decisions": 6}
     contract = write_simulated_contract(tmp_path / "c.yaml", schedule=schedule, comparators=[])
     command = ["campaign", "run", contract, *model_server.flags, "--model-option", "concurrency=1", "--out", "out"]
-    stopped = ranpilot(*command, cwd=tmp_path, env=prefect_server.env, status=1)
+    stopped = invoke(*command, cwd=tmp_path, env=prefect_server.env, status=1)
     assert "no credit (HTTP 402: Their words)" in stopped.stderr
     run = prefect_server.last_flow_run()
 
@@ -95,7 +95,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
     assert "HTTP 529: Their words" in text
     assert 'policy="robust_csi_water_filling", power_budget=1.0). Verdict: accepted' in text
 
-    agent = ranpilot_json(*command, cwd=tmp_path, env=prefect_server.env)["arms"][0]
+    agent = invoke_json(*command, cwd=tmp_path, env=prefect_server.env)["arms"][0]
     assert (agent["fallbacks"], agent["retries"], len(model_server.requests)) == (0, 2, 18 + 3)
     ranking = json.loads(prefect_server.artifacts(prefect_server.last_flow_run())["campaign-ranking"])
     assert "agent" in [row["arm"] for row in ranking]
@@ -103,7 +103,7 @@ def test_an_outage_stops_with_status_1_and_each_call_is_a_task_run_with_its_retr
 
 def test_an_unreachable_model_stops_the_campaign_before_it_starts(tmp_path):
     flags = ["--provider", "ollama", "--model", "m", "--base-url", f"http://127.0.0.1:{free_port()}"]
-    result = ranpilot("campaign", "run", *flags, cwd=tmp_path, status=2)
+    result = invoke("campaign", "run", *flags, cwd=tmp_path, status=2)
     assert "start the server" in result.stderr
     assert not result.stdout
     assert not list(tmp_path.iterdir())

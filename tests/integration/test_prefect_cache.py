@@ -9,7 +9,7 @@ from importlib.resources import files
 import pytest
 
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
-from support.commands import ROOT, ranpilot, wait_until
+from support.commands import ROOT, invoke, ranpilot, wait_until
 from support.scenarios import sandbox_server, simulated, write
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,8 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
     entries, env = simulated(3), prefect_server.env | {"RANPILOT_HOME": str(tmp_path / "home")}
 
     def scoring(*flags, **more_env):
-        ranpilot("troubleshoot", "run", "--input", "in.json", "--no-llm", *flags, cwd=tmp_path, env=env | more_env)
+        run = ranpilot if more_env else invoke
+        run("troubleshoot", "run", "--input", "in.json", "--no-llm", *flags, cwd=tmp_path, env=env | more_env)
         tasks = tasks_of_last_run(prefect_server, "write outputs")
         return tasks, next(task["state_name"] for name, task in tasks.items() if name.startswith("scoring"))
 
@@ -70,10 +71,11 @@ def test_hydration_is_retried_and_scoring_is_cached_until_something_changes(pref
 
 def test_train_py_caches_its_features_and_folds_and_run_py_finds_its_bundle_from_any_folder(prefect_server, tmp_path):
     run, usual = partial(ranpilot, cwd=tmp_path, env=prefect_server.env), "models/model_v4_bundle.pkl"
+    script, command = partial(run, command=TRAIN_PY), partial(invoke, "troubleshoot", "train", **run.keywords)
     flags = ["--train_path", write(tmp_path / "train.json", simulated(40)), "--simulated", 0, "--n_jobs", 1]
     states, computed = [], []
-    for out, folds in [(usual, 2), ("again", 2), ("other", 3)]:
-        trained = run(*flags, "--folds", folds, "--out", out, "--cache", "cache", command=TRAIN_PY).stdout
+    for train, out, folds in [(script, usual, 2), (command, "again", 2), (command, "other", 3)]:
+        trained = train(*flags, "--folds", folds, "--out", out, "--cache", "cache").stdout
         tasks = tasks_of_last_run(prefect_server, "post results")
         states.append([tasks[task]["state_name"] for task in ("fold 0", "fold 1", "all data")])
         computed.append(sum(task.startswith("features chunk") for task in tasks))
@@ -82,7 +84,7 @@ def test_train_py_caches_its_features_and_folds_and_run_py_finds_its_bundle_from
     assert computed == [2, 0, 0]
     assert (tmp_path / usual / "bundle.json").read_text() == (tmp_path / "again/bundle.json").read_text()
 
-    script = [sys.executable, shutil.copy(ROOT / "run.py", tmp_path)]
+    run_py = [sys.executable, shutil.copy(ROOT / "run.py", tmp_path)]
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    found = run("--input", "../train.json", "--no-llm", command=script, cwd=elsewhere).stdout
+    found = run("--input", "../train.json", "--no-llm", command=run_py, cwd=elsewhere).stdout
     assert f"Bundle: {tmp_path / usual}" in found

@@ -13,7 +13,7 @@ from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
 from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA
 from support.campaigns import events, write_simulated_contract
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json, ranpilot
 from support.servers import SMOL, SMOL_REVISION
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ def assert_all_accepted_and_replays(folder, env):
     assert [item["status"] for item in attempts] == ["accepted"] * 4, attempts
     assert all(item["cost"]["prompt_tokens"] > 300 for item in attempts)
     assert [json.loads(item["reply"]["text"]) for item in attempts] == [run["action"] for run in runs]
-    assert ranpilot_json("campaign", "replay", folder, "--out", f"{folder}-replay", env=env)["passed"]
+    assert invoke_json("campaign", "replay", folder, "--out", f"{folder}-replay", env=env)["passed"]
     return json.loads((folder / "provider.json").read_text())["identity"]
 
 
@@ -38,7 +38,7 @@ def test_ollama_natively_and_through_v1(ollama, prefect_server, tmp_path):
     with ollama() as url:
         for provider, base_url in [("ollama", url), ("openai_compatible", f"{url}/v1")]:
             flags = ["--provider", provider, "--base-url", base_url, "--model", "smol", "--out", tmp_path / provider]
-            ranpilot("campaign", "run", patient_tutorial(tmp_path), *flags, env=prefect_server.env)
+            invoke("campaign", "run", patient_tutorial(tmp_path), *flags, env=prefect_server.env)
     for provider in ("ollama", "openai_compatible"):
         assert len(assert_all_accepted_and_replays(tmp_path / provider, prefect_server.env)["revision"]) == 64
 

@@ -15,7 +15,7 @@ from ranpilot.storage.lock import sole_writer
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
 from ranpilot.worlds.registry import verify
 from support.campaigns import contract_data, play, write_contract
-from support.commands import finish, ranpilot, ranpilot_json, start, wait_until
+from support.commands import finish, invoke, invoke_json, start, wait_until
 from support.model_server import VALID
 from support.remote import BUCKET, CREDENTIALS, KEYS, dask_cluster, seaweed
 from support.scenarios import sandbox_server, simulated
@@ -60,18 +60,18 @@ def test_everything_works_from_and_to_s3_and_only_simulation_goes_to_the_gpu_wor
     s3.at("in/test.json").write(json.dumps(as_placeholders(tests := simulated(12, "1", seed=12))).encode())
 
     flags = ["--out", f"{S3}/campaign", "--cache", f"{S3}/cache", "--sim-device", "gpu"]
-    ran = ranpilot_json("campaign", "run", f"{S3}/in/contract.yaml", *flags, *remote, **options)
-    assert ranpilot_json("campaign", "verify", f"{S3}/campaign", **options)["manifest_sha256"] == ran["manifest_sha256"]
+    ran = invoke_json("campaign", "run", f"{S3}/in/contract.yaml", *flags, *remote, **options)
+    assert invoke_json("campaign", "verify", f"{S3}/campaign", **options)["manifest_sha256"] == ran["manifest_sha256"]
     assert ("simulate chunk" in cluster.log("tagged"), "simulate chunk" in cluster.log("plain")) == (True, False)
-    assert ranpilot_json("campaign", "replay", f"{S3}/campaign", "--out", f"{S3}/replay", *remote, **options)["passed"]
+    assert invoke_json("campaign", "replay", f"{S3}/campaign", "--out", f"{S3}/replay", *remote, **options)["passed"]
 
     flags = ["--train_path", f"{S3}/in/train.json", "--out", f"{S3}/bundle", "--experiment_name", "x", "--folds", 2]
     flags += ["--simulated", 0]
-    assert ranpilot_json("troubleshoot", "train", *flags, *remote, **options)["overall"]["scenarios"] == 150
+    assert invoke_json("troubleshoot", "train", *flags, *remote, **options)["overall"]["scenarios"] == 150
     with sandbox_server(tests) as sandbox:
         flags = ["--input", f"{S3}/in/test.json", "--output", f"{S3}/result", "--bundle", f"{S3}/bundle", "--no-llm"]
         flags += ["--server_url", sandbox.url, "--cache", f"{S3}/cache"]
-        assert ranpilot_json("troubleshoot", "run", *flags, *remote, **options)["score"]["iou"] > 0.6
+        assert invoke_json("troubleshoot", "run", *flags, *remote, **options)["score"]["iou"] > 0.6
     for task in ("hydrate chunk", "score chunk", "fit fold"):
         assert (task in cluster.log("tagged"), task in cluster.log("plain")) == (False, True)
 
@@ -89,14 +89,14 @@ def test_the_tutorial_s_simulation_spreads_over_every_worker(prefect_server, tmp
         for name in names:
             cluster.add_worker(name)
         flags = [write_contract(tmp_path / "c.yaml"), "--cluster", cluster.address, "--cache", "cache"]
-        ranpilot("campaign", "run", *flags, env=prefect_server.env, cwd=tmp_path)
+        invoke("campaign", "run", *flags, env=prefect_server.env, cwd=tmp_path)
         assert all("simulate chunk" in cluster.log(name) for name in names)
 
 
 def test_a_mistyped_bucket_is_an_error_and_is_not_created(s3, env):
     assert (
         "bucket 'ranpilot-tsets' does not exist"
-        in ranpilot("campaign", "run", "--out", "s3://ranpilot-tsets/x", env=env, status=2).stderr
+        in invoke("campaign", "run", "--out", "s3://ranpilot-tsets/x", env=env, status=2).stderr
     )
     assert s3.at("").fs.ls("") == [BUCKET]
 
@@ -119,7 +119,7 @@ def test_a_missing_gpu_and_other_versions_are_immediate_errors(prefect_server, t
         cluster.add_worker("old", PYTHONPATH=str(tmp_path / "site"))
 
         def refusal(*flags):
-            return ranpilot(
+            return invoke(
                 "campaign", "run", "--cluster", cluster.address, *flags, env=prefect_server.env, cwd=tmp_path, status=2
             ).stderr
 
@@ -170,13 +170,13 @@ def test_after_kill_9_and_an_s3_outage_a_campaign_continues(s3, cluster, env, pr
     process = start(*command, *model_server.flags, env=env)
     finish(process, -9)
     try:
-        assert "error: cannot write" in ranpilot(*command, *model_server.flags, env=env, status=1).stderr
+        assert "error: cannot write" in invoke(*command, *model_server.flags, env=env, status=1).stderr
     finally:
         s3.down.clear()
     assert prefect_server.last_flow_run()["state_type"] == "FAILED"
     with pytest.raises(VerificationError, match=r"manifest\.json: is missing"):
         verify(s3.at("resumed"))
-    ranpilot(*command, *model_server.flags, env=env)
+    invoke(*command, *model_server.flags, env=env)
     assert len(model_server.requests) == 6, "only the two decisions that were never recorded are asked again"
     assert metrics(s3.at("resumed")) == undisturbed(tmp_path, model_server.settings())
 
@@ -189,12 +189,12 @@ def test_a_full_disk_fails_visibly_and_a_rerun_finishes(prefect_server, tmp_path
         pytest.skip("mounting a small file system needs root")
     try:
         command = ["campaign", "run", write_contract(tmp_path / "c.yaml"), "--out", disk / "out"]
-        assert "No space left on device" in ranpilot(*command, env=prefect_server.env, status=1).stderr
+        assert "No space left on device" in invoke(*command, env=prefect_server.env, status=1).stderr
         assert prefect_server.last_flow_run()["state_type"] == "FAILED"
         assert any((disk / "out/segments").iterdir())
         assert not (disk / "out" / RUNS_CSV).exists()
         subprocess.run(["mount", "-o", "remount,size=5m", disk], check=True)
-        ranpilot(*command, env=prefect_server.env)
+        invoke(*command, env=prefect_server.env)
         assert metrics(Location.of(disk / "out")) == expected
     finally:
         subprocess.run(["umount", disk], check=True)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from support.campaigns import contract_data, small_notices, write_contract, write_simulated_contract
-from support.commands import free_port, ranpilot, ranpilot_json, wait_until
+from support.commands import free_port, invoke, invoke_json, wait_until
 from support.model_server import VALID
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     contract["schedule"]["decisions"] = 3
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump({"contract": contract, "models": models}))
     command = ["campaign", "suite", tmp_path / "suite.yaml", "--out", out]
-    result = ranpilot(*command, status=None, env=env)
+    result = invoke(*command, status=None, env=env)
     board = json.loads((out / "leaderboard.json").read_text())
     follower, seeded = sorted(board["standings"], key=lambda standing: standing["name"])
     assert result.returncode == 1
@@ -45,10 +45,10 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     assert "observation hidden" in result.stdout
 
     asked = len(model_server.requests)
-    ranpilot(*command, status=1, env=env)
+    invoke(*command, status=1, env=env)
     assert (len(model_server.requests), json.loads((out / "leaderboard.json").read_text())) == (asked, board)
 
-    ranpilot("campaign", "export", out, "--out", tmp_path / "paper")
+    invoke("campaign", "export", out, "--out", tmp_path / "paper")
     runs = pd.read_parquet(tmp_path / "paper/runs.parquet")
     assert (len(runs), runs["campaign"].nunique()) == (8 * 4 * 12, 8)
     assert list(pd.read_csv(tmp_path / "paper/runs.csv")) == list(runs)
@@ -58,7 +58,7 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     reference = runs[runs["arm"] == "literal_reader"].iloc[0]
     call = json.loads(example["messages"][-1]["tool_calls"][0]["function"]["arguments"])
     assert call["power_budget"] == reference["power_budget"]
-    assert ranpilot_json("campaign", "replay", out / "follower/repeat-1", "--out", tmp_path / "re", env=env)["passed"]
+    assert invoke_json("campaign", "replay", out / "follower/repeat-1", "--out", tmp_path / "re", env=env)["passed"]
 
 
 def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_server, model_server, tmp_path):
@@ -68,7 +68,7 @@ def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_s
     suite = {"contract": contract, "models": [served, {"model": "seeded"}], "repeats": 2, "controls": False}
     (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
     command, env = ["campaign", "suite", tmp_path / "suite.yaml", "--out", tmp_path / "out"], prefect_server.env
-    board = ranpilot_json(*command, status=1, env=env)
+    board = invoke_json(*command, status=1, env=env)
     assert [item["name"] for item in board["standings"]] == ["seeded"]
     assert "Their words" in board["failed"]["m/repeat-2"]
     run = prefect_server.last_flow_run()
@@ -77,7 +77,7 @@ def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_s
     wait_until(lambda: wanted <= {task["name"] for task in prefect_server.of_run("task_runs", run)}, 30)
 
     model_server.behaviour = lambda exchange: exchange.answer(VALID)
-    assert [item["fallback_rate"] for item in ranpilot_json(*command, env=env)["standings"]] == [0, 0]
+    assert [item["fallback_rate"] for item in invoke_json(*command, env=env)["standings"]] == [0, 0]
 
 
 def test_a_campaign_on_the_estimate_is_checked_by_the_decoder_and_replays(prefect_server, tmp_path):
@@ -87,10 +87,10 @@ def test_a_campaign_on_the_estimate_is_checked_by_the_decoder_and_replays(prefec
     changes = {"objective": {"constraint": limit}, "comparators": contract_data()["comparators"][-1:]}
     contract = write_contract(tmp_path / "c.yaml", schedule=schedule, link=small, **changes)
     out, env = tmp_path / "out", prefect_server.env
-    ranpilot("campaign", "run", contract, "--out", out, env=env)
+    invoke("campaign", "run", contract, "--out", out, env=env)
     for arm in json.loads((out / "summary.json").read_text())["arms"]:
         assert arm["measured_bler"] == pytest.approx(arm["constraint_value"], abs=0.04)
         assert arm["measured_bler"] > arm["mean_predicted_bler"]
     assert "measured BLER" in (out / "report.html").read_text()
-    ranpilot("campaign", "verify", out)
-    assert ranpilot_json("campaign", "replay", out, "--out", tmp_path / "replay", env=env)["passed"]
+    invoke("campaign", "verify", out)
+    assert invoke_json("campaign", "replay", out, "--out", tmp_path / "replay", env=env)["passed"]

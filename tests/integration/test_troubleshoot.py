@@ -9,11 +9,12 @@ import pytest
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.troubleshoot.review.agent import Case, refusal
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
-from support.commands import ROOT, finish, free_port, ranpilot, ranpilot_json, start, wait_until
+from support.commands import ROOT, finish, free_port, invoke, invoke_json, ranpilot, start, wait_until
 from support.scenarios import review_all, reviewing, sandbox_server, scored, simulated, write
 from support.servers import kill_group
 
 pytestmark = pytest.mark.slow
+RUN = ["troubleshoot", "run"]
 RUN_PY = [sys.executable, str(ROOT / "run.py")]
 
 
@@ -50,7 +51,7 @@ def test_run_py_with_no_model_and_one_malformed_scenario(prefect_server, tmp_pat
     assert {f"troubleshoot-{key}" for key in ("answers", "fallbacks", "agent-changes", "iou")} <= set(
         prefect_server.artifacts(run)
     )
-    assert ranpilot_json("troubleshoot", "score", out / "results.csv", tmp_path / "in.json")["unanswered"] == 0
+    assert invoke_json("troubleshoot", "score", out / "results.csv", tmp_path / "in.json")["unanswered"] == 0
 
 
 def test_killed_twice_it_repeats_no_finished_call(prefect_server, model_server, tmp_path):
@@ -75,7 +76,7 @@ def test_killed_twice_it_repeats_no_finished_call(prefect_server, model_server, 
         release.set()
         model_server.behaviour = lambda x: x.hang() if len(model_server.requests) == 22 else agree(x)
         kill_when(lambda: len(model_server.requests) == 22)
-        ranpilot(*flags, command=RUN_PY, env=prefect_server.env)
+        invoke(*RUN, *flags, env=prefect_server.env)
 
     assert (len(table_calls()), len(set(table_calls()))) == (101, 100), "only the call in flight is made again"
     assert (len(model_server.requests), model_server.requests[21]) == (41, model_server.requests[22])
@@ -99,7 +100,7 @@ def test_bad_input_is_refused_before_any_server_starts(tmp_path):
 
 
 def test_the_sandbox_command_serves_what_simulate_writes(tmp_path):
-    ranpilot("troubleshoot", "simulate", "--count", 2, "--seed", 11, "--out", tmp_path / "s.json")
+    invoke("troubleshoot", "simulate", "--count", 2, "--seed", 11, "--out", tmp_path / "s.json")
     assert json.loads((tmp_path / "s.json").read_text()) == simulated(2)
     process = start("troubleshoot", "sandbox", tmp_path / "s.json", "--port", 0)
     try:
@@ -128,7 +129,7 @@ def test_a_dead_model_leaves_every_answer_and_status_1(model_server, prefect_ser
     model_server.imitate(lambda exchange: exchange.send(status, "Their words"))
     flags = ["--input", write(tmp_path / "in.json", entries := simulated(2)), "--model-option", "max_wait_s=1"]
     flags += ["--model_url", f"{model_server.url}/v1", "--model_name", "m"]
-    result = ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env, status=1)
+    result = invoke(*RUN, *flags, cwd=tmp_path, env=prefect_server.env, status=1)
     assert f"HTTP {status}: Their words" in result.stderr
     assert (tmp_path / "result/results.csv").read_text() == expected_csv(entries)
 
@@ -138,9 +139,9 @@ def test_after_an_outage_the_same_command_asks_only_for_the_missing_reviews(mode
     model_server.behaviour = lambda x: x.send(402, "no credit") if len(model_server.requests) == 4 else agree(x)
     flags = ["--input", write(tmp_path / "in.json", entries), "--limit", "concurrency=1"]
     flags += ["--model_url", f"{model_server.url}/v1", "--model_name", "m"]
-    ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env, status=1)
+    invoke(*RUN, *flags, cwd=tmp_path, env=prefect_server.env, status=1)
     assert (tmp_path / "result/results.csv").read_text() == expected_csv(entries)
-    result = ranpilot(*flags, command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
+    result = invoke(*RUN, *flags, cwd=tmp_path, env=prefect_server.env)
     assert (len(model_server.requests), "had a choice in" in result.stdout) == (7, True)
     run, name = prefect_server.last_flow_run(), f"review {entries[2]['scenario_id']}, call 2"
     wait_until(lambda: name in {task["name"] for task in prefect_server.of_run("task_runs", run)}, 30)
@@ -153,14 +154,14 @@ def test_a_new_run_asks_the_sandbox_and_the_model_again(prefect_server, model_se
     flags += ["--model-url", f"{model_server.url}/v1", "--model_name", "m"]
     with sandbox_server(entries) as sandbox:
         for runs in (1, 2):
-            ranpilot(*flags, "--server_url", sandbox.url, command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
+            invoke(*RUN, *flags, "--server_url", sandbox.url, cwd=tmp_path, env=prefect_server.env)
             table_calls = [call for call in sandbox.calls if call[0]]
             assert (len(table_calls), len(model_server.requests)) == (10 * runs, 4 * runs)
 
 
 def test_a_dead_sandbox_leaves_every_answer_and_loses_no_earlier_results(prefect_server, tmp_path):
     entries, out = simulated(2), tmp_path / "result"
-    run = partial(ranpilot, "--no-llm", command=RUN_PY, cwd=tmp_path, env=prefect_server.env)
+    run = partial(invoke, *RUN, "--no-llm", cwd=tmp_path, env=prefect_server.env)
     run("--input", write(tmp_path / "first.json", entries))
     second = write(tmp_path / "second.json", [*as_placeholders(simulated(2, seed=12)), entries[0]])
     unreachable = ["--server_url", f"http://127.0.0.1:{free_port()}", "--server-option", "attempts=1"]

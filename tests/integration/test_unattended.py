@@ -22,15 +22,20 @@ from ranpilot.worlds.registry import verify
 from support.campaigns import write_contract
 from support.commands import ROOT, alive, free_port, listening, ranpilot, wait_until
 from support.model_server import Exchange, ModelServer
-from support.remote import BIN_PATH
+from support.remote import BIN_PATH, NO_MONITORS
 from support.servers import kill_group, running
 
 pytestmark = pytest.mark.slow
 PREFECT = [sys.executable, "-m", "prefect"]
 
 
-def test_the_local_database_ends_dead_runs_and_forgets_old_ones_while_others_write(tmp_path, monkeypatch):
+@pytest.fixture
+def home(tmp_path, monkeypatch, prefect_home):
     monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
+    prefect_home(tmp_path / "prefect")
+
+
+def test_the_local_database_ends_dead_runs_and_forgets_old_ones_while_others_write(home):
     with private_api() as server, ThreadPoolExecutor(3) as others:
         history = History(server.origin, server.password)
         flow = history.post("/flows/", name="f")["id"]
@@ -53,8 +58,7 @@ def test_the_local_database_ends_dead_runs_and_forgets_old_ones_while_others_wri
         assert (history.forget(0, keep=0), len(list(added))) == (21, 40)
 
 
-def test_the_local_database_is_held_to_its_limit_in_bytes(tmp_path, monkeypatch):
-    monkeypatch.setenv("RANPILOT_HOME", str(tmp_path))
+def test_the_local_database_is_held_to_its_limit_in_bytes(home, monkeypatch):
     with private_api() as server:
         history, empty = History(server.origin, server.password), used_bytes()
         flow = history.post("/flows/", name="f")["id"]
@@ -110,14 +114,14 @@ def test_a_server_that_refuses_a_process_pool_gets_a_clear_message(tmp_path):
     assert "Your plan does not" in result.stderr
 
 
-def test_the_compose_services_finish_a_campaign_and_outlive_a_killed_run(tmp_path):
+def test_the_compose_services_finish_a_campaign_and_outlive_a_killed_run(tmp_path, prefect_home):
     """Each service's own command and environment, as local processes. Only hosts, ports and volumes are moved."""
     api_port, dask_port = free_port(), free_port()
     text = re.sub(r"\$\{PREFECT_PASSWORD[^}]*}", "secret", (ROOT / "deployments/compose.yaml").read_text())
     text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
     text = re.sub(r"0\.0\.0\.0|(?<=//)(prefect|scheduler)(?=:)", "127.0.0.1", text)
     services = yaml.safe_load(text.replace("4200", str(api_port)).replace("8786", str(dask_port)))["services"]
-    image_env = {"PATH": f"{ROOT}/deployments:{BIN_PATH['PATH']}", "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    image_env = NO_MONITORS | {"PATH": f"{ROOT}/deployments:{BIN_PATH['PATH']}", "PREFECT_WORKER_QUERY_SECONDS": "1"}
     client_env = services["flows"]["environment"]
     api = httpx2.Client(base_url=client_env["PREFECT_API_URL"], auth=("admin", "secret"), timeout=30)
 
@@ -136,6 +140,7 @@ def test_the_compose_services_finish_a_campaign_and_outlive_a_killed_run(tmp_pat
         return lambda: api.get(f"/flow_runs/{run}").json().get("state_type")
 
     with api, ExitStack() as stack:
+        prefect_home(tmp_path / "prefect")
         for name in ("prefect", "scheduler", "workers"):
             up(name)
         wait_until(lambda: listening(api_port))

@@ -5,7 +5,7 @@ from ranpilot.link.channel import load_sionna
 from ranpilot.link.decoder import block_errors
 from ranpilot.link.engine import engine_name
 from ranpilot.link.settings import LinkSettings
-from support.commands import ranpilot_json
+from support.commands import invoke_json
 
 CODEWORDS = 512
 
@@ -35,7 +35,7 @@ def test_the_curve_on_a_flat_channel_is_that_of_sionnas_own_chain(snr_db, low, h
 @pytest.mark.slow
 def test_the_estimate_follows_the_decoder_and_mercury_wins_on_both():
     policies = [word for name in ("fixed", "mercury_water_filling") for word in ("--policy", name)]
-    fixed, mercury = ranpilot_json("link", "--decode", "--power", 1.4, "--codewords", 1024, *policies)
+    fixed, mercury = invoke_json("link", "--decode", "--power", 1.4, "--codewords", 1024, *policies)
     for row in (fixed, mercury):
         assert row["estimated_bler"] == pytest.approx(row["measured_bler"], abs=0.025)
         assert row["predicted_bler"] < row["measured_bler_low"] < row["measured_bler"] < row["measured_bler_high"]

@@ -14,7 +14,7 @@ from ranpilot.link.outcomes import Action
 from ranpilot.link.policies import POLICIES, fixed
 from ranpilot.link.settings import LinkSettings, PublicSettings, Seeds
 from ranpilot.link.simulation import evaluate, simulate
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json
 
 SMALL = LinkSettings(trajectories=8)
 SEEDS = Seeds(channel=1, csi=2)
@@ -58,7 +58,7 @@ def test_vectorised_table_matches_the_plain_formulas(drawn, policy):
 
 def test_link_command_agrees_with_the_published_figures():
     """Noema's predicted BLER at budget 0.8 and paired seed 95101. Sionna 2 draws other channels."""
-    rows = ranpilot_json("link", "--power", "0.8", "--channel_seed", "195101", "--csi-seed", "295101")
+    rows = invoke_json("link", "--power", "0.8", "--channel_seed", "195101", "--csi-seed", "295101")
     assert [row["policy"] for row in rows] == list(POLICIES)
     found = np.array([row["predicted_bler"] for row in rows[:3]])
     published = np.array([0.536089, 0.552607, 0.527498])
@@ -80,7 +80,7 @@ def test_link_command_agrees_with_the_published_figures():
     ],
 )
 def test_link_command_refuses_bad_input(arguments, message):
-    assert message in ranpilot("link", *arguments, status=2).stderr
+    assert message in invoke("link", *arguments, status=2).stderr
 
 
 def test_without_sionna_the_function_says_how_to_install_it(monkeypatch):

@@ -14,7 +14,7 @@ from ranpilot.storage.location import Location
 from ranpilot.storage.lock import sole_writer
 from ranpilot.storage.tabular import to_csv
 from ranpilot.storage.workspace import Workspace
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -98,6 +98,6 @@ def test_the_cache_is_trimmed_shown_and_cleared(tmp_path, monkeypatch):
     monkeypatch.setenv("RANPILOT_CACHE_MB", "1")
     Workspace(cache_url=str(tmp_path)).cache("slots")
     assert [bool(cache.get(key)) for key in ("aa", "bb", "cc")] == [True, False, True]
-    assert ranpilot_json("cache", "show", "--cache", tmp_path)["bytes"]["slots"] == pytest.approx(800_000, rel=0.01)
-    ranpilot("cache", "clear", "--cache", tmp_path)
+    assert invoke_json("cache", "show", "--cache", tmp_path)["bytes"]["slots"] == pytest.approx(800_000, rel=0.01)
+    invoke("cache", "clear", "--cache", tmp_path)
     assert Location.of(tmp_path).files() == ["slots/notes.txt"]

@@ -1,5 +1,6 @@
 """Running ranpilot as a user does."""
 
+import io
 import json
 import os
 import shutil
@@ -7,11 +8,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
+
+from ranpilot.cli import run_command
 
 ROOT = Path(__file__).parents[2]
 RANPILOT = [sys.executable, "-m", "ranpilot"]
@@ -35,9 +39,13 @@ def finish(process, status=0):
         out, err = process.communicate(timeout=400)
     finally:
         process.kill()
-    assert status is None or process.returncode == status, f"{out}\n{err}"
-    assert "Traceback" not in err, err
-    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+    return _checked(subprocess.CompletedProcess(process.args, process.returncode, out, err), status)
+
+
+def _checked(result, status):
+    assert status is None or result.returncode == status, f"{result.stdout}\n{result.stderr}"
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
 
 
 def ranpilot(*arguments, status=0, **options):
@@ -46,6 +54,41 @@ def ranpilot(*arguments, status=0, **options):
 
 def ranpilot_json(*arguments, **options):
     return json.loads(ranpilot(*arguments, "--json", **options).stdout)
+
+
+def invoke(*arguments, status=0, env=None, cwd=None):
+    """Run a command in this process, which has its libraries loaded already.
+
+    Use `ranpilot` where the process itself matters: for signals, imports, a user's modules or leaks.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, env or {}))
+        stack.enter_context(chdir(cwd or "."))
+        if "PREFECT_API_URL" in os.environ:
+            stack.enter_context(_reporting_to(os.environ["PREFECT_API_URL"]))
+        out, err = (stack.enter_context(redirect(io.StringIO())) for redirect in (redirect_stdout, redirect_stderr))
+        with pytest.raises(SystemExit) as ended:
+            run_command(list(map(str, arguments)))
+    return _checked(subprocess.CompletedProcess(arguments, ended.value.code, out.getvalue(), err.getvalue()), status)
+
+
+def invoke_json(*arguments, **options):
+    return json.loads(invoke(*arguments, "--json", **options).stdout)
+
+
+@contextmanager
+def _reporting_to(url):
+    """Point Prefect at a server. At the end, send the queued logs and events, as a process does when it exits."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: url}):
+        try:
+            yield
+        finally:
+            APILogWorker.drain_all()
+            EventsWorker.drain_all()
 
 
 def wait_until(condition, timeout_s=120, what="the condition"):

@@ -16,6 +16,13 @@ BUCKET = "ranpilot-tests"
 CREDENTIALS = {"key": "test-key", "secret": "test-secret"}
 KEYS = {"AWS_ACCESS_KEY_ID": CREDENTIALS["key"], "AWS_SECRET_ACCESS_KEY": CREDENTIALS["secret"]}
 BIN_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+# These only feed Dask's dashboard, and at their default rates they keep an idle cluster busy.
+NO_MONITORS = {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
 
 
 class Relay:
@@ -73,13 +80,13 @@ class Cluster:
         self.address = f"tcp://127.0.0.1:{port}"
         command = [sys.executable, "-m", "dask", "scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard"]
         stack.enter_context(
-            running([*command, "--dashboard-address", "127.0.0.1:0"], folder / "scheduler.log", port=port)
+            running([*command, "--dashboard-address", "127.0.0.1:0"], folder / "scheduler.log", NO_MONITORS, port)
         )
 
     def add_worker(self, name, script="dask-workers.sh", **env):
         home = self.folder / name
         home.mkdir()
-        env |= BIN_PATH | {"RANPILOT_HOME": str(home / "ranpilot")}
+        env |= BIN_PATH | NO_MONITORS | {"RANPILOT_HOME": str(home / "ranpilot")}
         command = ["bash", ROOT / "deployments" / script, self.address, "--name", name]
         process = self._stack.enter_context(running(command, home / "worker.log", env))
         wait_until(lambda: "Registered to" in self.log(name), what=f"worker {name}")

@@ -1,13 +1,16 @@
 """Real servers on loopback, as fixtures."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx2
 import pytest
+from filelock import FileLock
 
 from support.commands import free_port, listening, program, wait_until
 
@@ -22,6 +25,7 @@ Tools: {{ range .Tools }}{{ . }}{{ end }}<|im_end|>
 """
 # One thread: several would spin against each other while other tests load the machine.
 PARAMETERS = 'PARAMETER stop "<|im_end|>"\nPARAMETER num_thread 1\n'
+UNUSED_SERVICES = ("LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
 
 
 @contextmanager
@@ -75,9 +79,22 @@ class PrefectServer:
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
-    home, port = tmp_path_factory.mktemp("prefect-server"), free_port()
+def prefect_home(tmp_path_factory):
+    """Call it to make a folder into a Prefect home with an empty database. All workers share one migration."""
+    base = tmp_path_factory.getbasetemp()
+    template = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "prefect-template"
+    with FileLock(template.with_suffix(".lock")):
+        if not template.exists():
+            upgrade = [sys.executable, "-m", "prefect", "server", "database", "upgrade", "--yes"]
+            subprocess.run(upgrade, env=os.environ | {"PREFECT_HOME": str(template)}, check=True, capture_output=True)
+    return partial(shutil.copytree, template, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory, prefect_home):
+    home, port = prefect_home(tmp_path_factory.mktemp("prefect-server")), free_port()
     env = {
+        **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in UNUSED_SERVICES},
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",

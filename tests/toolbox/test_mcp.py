@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import ranpilot as api
-from support.commands import ROOT, ranpilot
+from support.commands import ROOT, invoke
 
 EXAMPLE, IMEIS = ROOT / "examples/drive", ("356938035643809", "490154203237518")
 
@@ -77,7 +77,7 @@ def test_it_sees_only_its_paths_and_passes_on_no_handsets_identity(tmp_path):
     "arguments", [[], ["missing.csv"], [EXAMPLE, "--ticket", 1], ["--ticket", 1, "--contract", "study"]]
 )
 def test_bad_input_ends_before_anything_is_served(arguments):
-    finished = ranpilot("mcp", *arguments, status=2)
+    finished = invoke("mcp", *arguments, status=2)
     assert (finished.stdout, finished.stderr[:7]) == ("", "error: ")
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import ranpilot
 from support.cities import frame, true_gain_pct
+from support.commands import invoke_json
 from support.commands import ranpilot as command
-from support.commands import ranpilot_json
 
 
 def listed(plan):
@@ -23,7 +23,7 @@ def test_the_plan_is_the_change_list_and_whatif_agrees_with_it(folder, tmp_path)
     assert pd.read_csv(tmp_path / "changes.csv").gain_pct.notna().tolist()[:4] == [True, True, True, False]
     plan = pd.read_json(tmp_path / "plan.json", typ="series")
     for name in ("changes.csv", "report.xlsx"):
-        again = ranpilot_json("whatif", folder, "--changes", tmp_path / name)
+        again = invoke_json("whatif", folder, "--changes", tmp_path / name)
         assert again["subscribers_interval_pct"] == pytest.approx(plan.subscribers_interval_pct, abs=0.11)
 
 

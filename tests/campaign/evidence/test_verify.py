@@ -14,7 +14,7 @@ from ranpilot.worlds.link.replay import LinkReplay
 from ranpilot.worlds.registry import verify
 from ranpilot.worlds.replay import check_replay
 from support.campaigns import play, reseal, small_contract, tables_of
-from support.commands import ranpilot
+from support.commands import invoke
 
 FILES = [*expected_files(LinkAdapter(small_contract())), "manifest.json"]
 
@@ -158,10 +158,10 @@ def test_an_edited_csv_fails(folder):
 
 
 def test_the_command_exits_1_on_a_failed_check_and_2_on_no_folder(folder):
-    assert "Verified 24 runs" in ranpilot("campaign", "verify", folder).stdout
+    assert "Verified 24 runs" in invoke("campaign", "verify", folder).stdout
     (folder / "prompt.md").write_text("other")
-    assert "prompt.md" in ranpilot("campaign", "verify", folder, status=1).stderr
-    assert "no such folder" in ranpilot("campaign", "verify", folder / "nowhere", status=2).stderr
+    assert "prompt.md" in invoke("campaign", "verify", folder, status=1).stderr
+    assert "no such folder" in invoke("campaign", "verify", folder / "nowhere", status=2).stderr
 
 
 def replayed(folder, engine=None, drift=0.0):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import ranpilot
 from ranpilot.errors import InputError
-from support.commands import ranpilot as command
+from support.commands import invoke
 from support.drives import diagnosis_of, read, road, small_tables, spoiled, write_drive
 
 LOG = spoiled(road(arfcn=633334, neighbor_1_pci=2, neighbor_1_rsrp_dbm=-97.0), 80, 95, rsrp_dbm=-118, throughput_mbps=3)
@@ -161,7 +161,7 @@ def test_explain_shows_each_column_and_writes_a_map_that_can_be_corrected(tmp_pa
         f"{1000 * float(v):.0f}" for v in tables["drive"].pop("5G KPI PCell Layer2 MAC DL Throughput [Mbps]")
     ]
     folder = write_drive(tmp_path / "in", tables)
-    shown = command("diagnose", folder, "--explain", "--max-changes", 0, "--out", tmp_path / "out").stdout
+    shown = invoke("diagnose", folder, "--explain", "--max-changes", 0, "--out", tmp_path / "out").stdout
     assert all(
         text in shown for text in ("a cell table with 48 rows", "throughput_kbps", "the unit, kbps, is inferred")
     )
@@ -169,13 +169,13 @@ def test_explain_shows_each_column_and_writes_a_map_that_can_be_corrected(tmp_pa
     assert diagnosis_of(folder, columns=columns).problems == diagnosis_of(folder).problems
     columns.write_text(edited := columns.read_text().replace('"Tput": throughput_kbps', '"Tput": ignore'))
     assert diagnosis_of(folder, columns=columns).traffic == "none"
-    command("diagnose", folder, "--explain", "--max-changes", 0, "--out", tmp_path / "out")
+    invoke("diagnose", folder, "--explain", "--max-changes", 0, "--out", tmp_path / "out")
     assert columns.read_text() == edited
 
 
 def test_explain_shows_the_columns_of_a_file_that_is_refused(tmp_path):
     (tmp_path / "log.csv").write_text("When,PCI,RSRP\n10:00:00,7,-80\n")
-    result = command("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / "out", status=2)
+    result = invoke("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / "out", status=2)
     assert "`When: time`" in result.stderr
     assert '# "When": ignore' in (tmp_path / "out/columns.yaml").read_text()
 
@@ -186,7 +186,7 @@ def test_no_identity_of_a_handset_reaches_any_output(tmp_path):
         (tmp_path / "log.csv").write_text(
             text_of([[*HEADER, header], *([*row, imei] for row in ROWS for imei in imeis)])
         )
-        result = command("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / header)
+        result = invoke("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / header)
         assert "log.csv (handset 2)" in result.stdout
         for content in [result.stdout.encode(), *(path.read_bytes() for path in (tmp_path / header).iterdir())]:
             assert not any(imei.encode() in content for imei in imeis)

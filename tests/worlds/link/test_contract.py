@@ -10,7 +10,7 @@ from ranpilot.errors import InputError
 from ranpilot.storage.workspace import Workspace
 from ranpilot.worlds.loading import built_in, load_contract
 from support.campaigns import contract_data
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json
 
 TUTORIAL = built_in("tutorial").decode()
 
@@ -100,17 +100,17 @@ def test_any_value_in_any_field_is_accepted_or_refused_by_name(tmp_path, data, v
 def test_a_size_that_cannot_fit_is_refused_before_any_server_starts(tmp_path):
     (tmp_path / "c.yaml").write_text(TUTORIAL.replace("trajectories: 512", "trajectories: 50000000"))
     for command in ("validate", "run"):
-        result = ranpilot("campaign", command, "c.yaml", cwd=tmp_path, status=2)
+        result = invoke("campaign", command, "c.yaml", cwd=tmp_path, status=2)
         assert "c.yaml: link.trajectories" in result.stderr
         assert not result.stdout
 
 
 def test_init_writes_the_tutorial_and_overwrites_nothing(tmp_path):
-    ranpilot("campaign", "init", tmp_path)
-    written = ranpilot_json("campaign", "validate", tmp_path / "contract.yaml", "--prompt", tmp_path / "prompt.md")
-    assert written == ranpilot_json("campaign", "validate")
+    invoke("campaign", "init", tmp_path)
+    written = invoke_json("campaign", "validate", tmp_path / "contract.yaml", "--prompt", tmp_path / "prompt.md")
+    assert written == invoke_json("campaign", "validate")
     assert written["runs"] == 24
-    assert "exists already" in ranpilot("campaign", "init", tmp_path, status=2).stderr
+    assert "exists already" in invoke("campaign", "init", tmp_path, status=2).stderr
 
 
 def test_prompts_are_normalised_and_their_placeholders_checked():

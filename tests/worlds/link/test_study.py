@@ -27,7 +27,7 @@ from ranpilot.worlds.link.supervisors import check_comparators, recipe
 from ranpilot.worlds.loading import load_contract
 from ranpilot.worlds.registry import verify
 from support.campaigns import contract_data, events, play, small_contract
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json, ranpilot, ranpilot_json
 
 STUDY = load_contract("study", Workspace()).contract
 COMPARATORS = contract_data("study")["comparators"]
@@ -199,10 +199,10 @@ def test_a_second_model_needs_no_simulation_and_compare_ranks_the_models(study, 
     play(small_contract(), tmp_path / "unpaired")
     monkeypatch.setattr("ranpilot.link.simulation.simulate", lambda *args, **options: pytest.fail("it simulated"))
     play(small_contract("study", **SMALL), tmp_path / "second", ModelSettings(model="seeded"))
-    found = ranpilot_json("campaign", "compare", study[0], tmp_path / "second", "--report", tmp_path / "page.html")
+    found = invoke_json("campaign", "compare", study[0], tmp_path / "second", "--report", tmp_path / "page.html")
     assert [(arm["name"], arm["fallback_rate"]) for arm in found["arms"]] == [("always-fail", 1), ("seeded", 0)]
     assert found["comparisons"][0]["power_difference"]["low"] > 0
     assert "Models compared on study" in (tmp_path / "page.html").read_text()
-    assert "contracts differ" in ranpilot("campaign", "compare", study[0], tmp_path / "unpaired", status=2).stderr
+    assert "contracts differ" in invoke("campaign", "compare", study[0], tmp_path / "unpaired", status=2).stderr
     with pytest.raises(InputError, match="different campaigns"):
         compare([verify(Location.of(study[0]))] * 2)

@@ -15,7 +15,7 @@ from ranpilot.errors import InputError, StorageError, VerificationError
 from ranpilot.storage.workspace import Workspace
 from ranpilot.worlds.loading import load_contract
 from support.campaigns import events, fill_disk_after, play, reseal, run_metrics
-from support.commands import ranpilot, ranpilot_json
+from support.commands import invoke, invoke_json, ranpilot
 from support.tickets import conversation, play_calls, tickets_contract
 
 HOSTILE = '</svg><img src=x onerror="document.title=1">'
@@ -148,7 +148,7 @@ def test_a_suite_runs_on_dask_and_its_evidence_replays_with_no_model(prefect_ser
         yaml.safe_dump(suite | {"models": [{"model": "rotate"}, {"model": "always-fail"}]})
     )
     options = {"cwd": tmp_path, "env": prefect_server.env}
-    board = ranpilot_json("campaign", "suite", "s.yaml", "--out", "board", "--cache", "cache", **options)
+    board = invoke_json("campaign", "suite", "s.yaml", "--out", "board", "--cache", "cache", **options)
     assert [(item["rank"], item["share_of_oracle"]) for item in board["standings"]] == [(1, 0), (None, 0)]
     names = [run["name"] for run in prefect_server.of_run("task_runs", prefect_server.last_flow_run())]
     assert sorted(name for name in names if name.startswith("prepare ticket")) == [
@@ -158,8 +158,8 @@ def test_a_suite_runs_on_dask_and_its_evidence_replays_with_no_model(prefect_ser
 
     folder = tmp_path / "board/rotate/repeat-1"
     reseal(forged := shutil.copytree(folder, tmp_path / "forged"), _forge_an_answer)
-    assert "replayed exactly" in ranpilot("campaign", "replay", folder, **options).stdout
-    assert "queries.0.answer" in ranpilot("campaign", "replay", forged, status=1, **options).stderr
+    assert "replayed exactly" in invoke("campaign", "replay", folder, **options).stdout
+    assert "queries.0.answer" in invoke("campaign", "replay", forged, status=1, **options).stderr
     tickets = json.loads((forged / "tickets.json").read_text())
     tickets["tickets"][0]["oracle_gain_pct"] /= 2
     (forged / "tickets.json").write_text(json.dumps(tickets))
