@@ -14,6 +14,8 @@ from battery import Battery
 
 logging.basicConfig(level=logging.DEBUG, handlers=[logging.NullHandler()])
 logging.getLogger("mine").setLevel(logging.ERROR)
+logging.getLogger("mine").addHandler(logging.FileHandler("mine.log", "w"))
+logging.getLogger("mine").error("before")
 
 
 def state():
@@ -68,6 +70,7 @@ for name, call in calls.items():
     assert not [key for key, module in modules.items() if sys.modules.get(key) is not module], name
     assert not [key for key, module in sys.modules.items() if module is None], name
 done.set()
+logging.getLogger("mine").error("after")
 import sklearn.linear_model
 """
 
@@ -79,3 +82,4 @@ def test_no_function_changes_the_callers_modules_logging_standard_error_or_colle
     (tmp_path / "caller.py").write_text(CALLER)
     env = prefect_server.env | {"PYTHONPATH": str(ROOT / "examples")}
     finish(start("caller.py", ROOT / "examples", command=[sys.executable], cwd=tmp_path, env=env))
+    assert (tmp_path / "mine.log").read_text() == "before\nafter\n"

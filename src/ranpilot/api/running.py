@@ -40,10 +40,18 @@ def unless_block(settings: R, default: R, block: str | None, flag: str) -> R | N
 
 
 @contextmanager
-def _root_logger_kept() -> Iterator[None]:
-    """Undo what Prefect does to the caller's root logger when it is imported: it adds a handler and sets the level."""
+def _logging_kept() -> Iterator[None]:
+    """Undo what importing Prefect does to the caller's logging.
+
+    It gives the root logger a handler and a level, and closes every log file. Python opens a closed log file again
+    only if its mode is to append.
+    """
     root = logging.getLogger()
     level, handlers = root.level, list(root.handlers)
+    for logger in [root, *root.manager.loggerDict.values()]:
+        for handler in getattr(logger, "handlers", ()):
+            if isinstance(handler, logging.FileHandler) and handler.stream:
+                handler.mode = "a"
     try:
         yield
     finally:
@@ -58,7 +66,7 @@ def run_flow(name: str, announce: Announce | None, /, **parameters: Any) -> Any:
     def load() -> Any:
         return getattr(importlib.import_module(f"ranpilot.flows.{name}"), name)
 
-    with _root_logger_kept(), prefect_api(announce or (lambda link: None), load):
+    with _logging_kept(), prefect_api(announce or (lambda link: None), load):
         from ranpilot.runtime.flow_run import run_watched
 
         return run_watched(load(), parameters)
