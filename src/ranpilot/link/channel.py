@@ -13,10 +13,9 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from ranpilot.link.arrays import Array, like, one_blas_thread
-from ranpilot.link.engine import MAX_THREADS, Device, engine_name
+from ranpilot.link.engine import Device, engine_name, simulation_threads
 from ranpilot.link.noise import LegacyNormals, fast_normals, gpu_normals
 from ranpilot.link.settings import LinkSettings, Seeds
-from ranpilot.threads import cores
 
 # Sionna's seed is process-wide, so draws take turns.
 _SEED_LOCK, _IMPORT_LOCK = threading.Lock(), threading.Lock()
@@ -38,7 +37,7 @@ def draw(settings: LinkSettings, seeds: Seeds, device: Device, threads: int | No
     They stay on the GPU for torch with CUDA. Otherwise they are NumPy arrays, which sort faster on a CPU.
     """
     shape = (2, settings.trajectories, settings.allocation_states, settings.csi_history_length, settings.fft_size)
-    threads = threads or min(cores(), MAX_THREADS)
+    threads = threads or simulation_threads()
     if engine_name() == "torch":
         channel = draw_channel(settings, seeds.channel, device)
         on_gpu = device == "cuda"

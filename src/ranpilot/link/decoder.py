@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ranpilot.link.channel import load_sionna
-from ranpilot.link.engine import MAX_THREADS, Device, engine_name
+from ranpilot.link.engine import Device, engine_name, simulation_threads
 from ranpilot.link.settings import LinkSettings
-from ranpilot.threads import cores
 
 BATCH = 64
 """Every call has this shape, so that TensorFlow compiles the chain once."""
@@ -69,7 +68,7 @@ def block_errors(
         return (chain(*sent) != sent[0]).any(axis=1)
 
     # XLA keeps little more than one core busy, whereas torch fills them all. The first call compiles, so it is alone.
-    threads = min(cores(), MAX_THREADS) if (engine_name(), device) == ("tensorflow", "cpu") else 1
+    threads = simulation_threads() if (engine_name(), device) == ("tensorflow", "cpu") else 1
     batches = map(batch, range(0, len(snr), BATCH))
     lost = [decode(next(batches))]
     with ThreadPoolExecutor(threads) as pool:

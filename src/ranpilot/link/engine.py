@@ -69,6 +69,11 @@ class Engine(Record):
         return f"Sionna {self.versions['sionna']} on {self.name}, {self.device} ({self.processor})"
 
 
+def simulation_threads() -> int:
+    """Return the number of threads that a simulation may use."""
+    return min(cores(), MAX_THREADS)
+
+
 def installed_version(*distributions: str) -> str | None:
     for name in distributions:
         try:

@@ -14,12 +14,11 @@ from ranpilot.link.arrays import Array, gain, like, one_blas_thread, quantiles, 
 from ranpilot.link.channel import Draw, draw
 from ranpilot.link.constellation import mean_information
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi, Realisation
-from ranpilot.link.engine import MAX_THREADS, Device
+from ranpilot.link.engine import Device, simulation_threads
 from ranpilot.link.metrics import STATISTICS, Metrics, run_statistics, state_statistics
 from ranpilot.link.outcomes import Action, ActionResult, Calibration, CsiQuality, CsiSummary, OutcomeTable
 from ranpilot.link.policies import POLICIES, Policy
 from ranpilot.link.settings import LinkSettings, Seeds
-from ranpilot.threads import cores
 
 POWER_TOLERANCE = 1e-3
 CPU_BLOCK_TONES = 3 << 15
@@ -78,7 +77,7 @@ def evaluate(
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         realisation = Realisation(drawn, settings, path_gain_db)
-        threads = (threads or min(cores(), MAX_THREADS)) if on_cpu and built_in else 1
+        threads = (threads or simulation_threads()) if on_cpu and built_in else 1
         run = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
         statistics, observed_gains, moments = zip(*run(block, _blocks(settings, on_cpu, built_in)), strict=True)
         by_policy = xp.concat(statistics, axis=-1)

@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ranpilot.errors import InputError
 from ranpilot.link.arrays import one_blas_thread
-from ranpilot.link.engine import MAX_THREADS, Device
+from ranpilot.link.engine import Device, simulation_threads
 from ranpilot.link.outcomes import Action, Calibration, Decoded, OutcomeTable
 from ranpilot.link.policies import Policy
 from ranpilot.link.settings import LinkSettings
 from ranpilot.plugins import pack_objects, plugin_digest
 from ranpilot.records import Record
-from ranpilot.threads import cores
 from ranpilot.worlds.link.contract import Actions, LinkContract
 from ranpilot.worlds.link.policies import plugin_digests, policies_of
 from ranpilot.worlds.link.slots import Slot
@@ -49,8 +48,10 @@ class SimulationJob(Record):
 
         budgets = self.actions.power_budgets
         # Parallel runs use the cores better than threads within a run, but a user's policy may not be thread-safe.
+        # Nor is torch's linear algebra on a GPU, the first time that it is called.
         is_small = self.link.trajectories * self.link.allocation_states * self.link.fft_size <= SMALL_RUN_TONES
-        parallel = min(cores(), MAX_THREADS, len(self.slots)) if is_small and not self.actions.custom_policies else 1
+        is_thread_safe = self.device == "cpu" and not self.actions.custom_policies
+        parallel = min(simulation_threads(), len(self.slots)) if is_small and is_thread_safe else 1
 
         def table(slot: Slot) -> OutcomeTable:
             link, gain_db, threads = slot.link(self.link), slot.hidden.path_gain_db, 1 if parallel > 1 else None
