@@ -11,7 +11,7 @@ import pytest
 from ranpilot.city.file import load_city, shipped_city, unpack_bundles
 from ranpilot.city.tracing.raytracer import tracer_version
 from ranpilot.radio.geometry import moved
-from support.commands import finish, ranpilot, ranpilot_json, start, wait_until
+from support.commands import finish, invoke, invoke_json, ranpilot, start, wait_until
 from support.remote import dask_cluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(tracer_version() is None, reason="the extra rt is not installed")]
@@ -57,7 +57,7 @@ def options(prefect_server, tmp_path):
 
 
 def test_an_empty_scene_agrees_with_free_space_in_level_and_direction(options, tmp_path):
-    ranpilot("city", "trace", "empty", "--sites", 1, "--out", "empty.npz", *TINY, **options)
+    invoke("city", "trace", "empty", "--sites", 1, "--out", "empty.npz", *TINY, **options)
     city = load_city(str(tmp_path / "empty.npz"))
     site, (gain, azimuth, depression) = city.header.sites[0], unpack_bundles(city.bundles[:, 0])
     east, north, up = (np.concatenate([city.route_m, city.places_m]) - [site.x_m, site.y_m, site.height_m]).T
@@ -72,10 +72,10 @@ def test_a_users_scene_and_sites_are_traced_on_the_gpu_workers_of_a_cluster_with
     arguments = ["city", "trace", write_town(tmp_path), *flags, "--out", "town.npz", *TINY]
     with dask_cluster(tmp_path) as cluster:
         cluster.add_worker("plain")
-        found = ranpilot_json(*arguments, "--cluster", cluster.address, **options)
+        found = invoke_json(*arguments, "--cluster", cluster.address, **options)
         cluster.add_worker("tagged", "dask-gpu-workers.sh", CUDA_VISIBLE_DEVICES="99")
         # Only the tagged worker would try to use a card, and it has none.
-        refused = ranpilot(*arguments, "--sim-device", "auto", "--cluster", cluster.address, status=2, **options)
+        refused = invoke(*arguments, "--sim-device", "auto", "--cluster", cluster.address, status=2, **options)
     assert "cannot use this machine's GPU" in refused.stderr
     assert [(s["name"], s["is_below_roofs"], s["azimuths_deg"]) for s in found["header"]["sites"]] == [
         ("Roof", False, [10, 200]),
@@ -83,12 +83,12 @@ def test_a_users_scene_and_sites_are_traced_on_the_gpu_workers_of_a_cluster_with
     ]
     city = load_city(found["file"])
     assert not ((abs((city.route_m[:, :2] + 26) % 52 - 26) < 20) & (abs(city.route_m[:, :2]) < 72)).all(axis=1).any()
-    assert ranpilot_json("city", "drive", found["file"], **options)["before"]["typical_mbps"] > 5
+    assert invoke_json("city", "drive", found["file"], **options)["before"]["typical_mbps"] > 5
 
 
 def test_bad_scenes_and_sites_get_one_clear_message(options, tmp_path):
     def refusal(*arguments, **env):
-        return ranpilot("city", "trace", *arguments, *TINY, status=2, cwd=tmp_path, env=options["env"] | env).stderr
+        return invoke("city", "trace", *arguments, *TINY, status=2, cwd=tmp_path, env=options["env"] | env).stderr
 
     town = write_town(tmp_path)
     assert "site Low is inside a building" in refusal(town, *write_cells(tmp_path / "a.csv", ("Low", 0, 0, 12)))
@@ -105,8 +105,8 @@ def test_a_killed_trace_continues_and_gives_the_same_city(options, tmp_path):
     os.killpg(process.pid, signal.SIGKILL)
     finish(process, None)
     assert not (tmp_path / "killed.npz").exists()
-    assert 1 <= ranpilot_json(*arguments, "--out", "killed.npz", **options)["cached_sites"] < 5
-    assert ranpilot_json(*arguments, "--out", "whole.npz", "--cache", "other", **options)["cached_sites"] == 0
+    assert 1 <= invoke_json(*arguments, "--out", "killed.npz", **options)["cached_sites"] < 5
+    assert invoke_json(*arguments, "--out", "whole.npz", "--cache", "other", **options)["cached_sites"] == 0
     assert (tmp_path / "killed.npz").read_bytes() == (tmp_path / "whole.npz").read_bytes()
 
 

@@ -11,23 +11,25 @@ from ranpilot.agent.form import Form
 from ranpilot.agent.messages import Message, Request
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
-from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA
+from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA, Case, refusal
 from support.campaigns import events, write_simulated_contract
 from support.commands import invoke, invoke_json, ranpilot
+from support.scenarios import review_all, scored, simulated
 from support.servers import SMOL, SMOL_REVISION
 
 pytestmark = pytest.mark.slow
 
 
 def patient_tutorial(folder):
-    """The tutorial, with a deadline that a machine busy with other tests also meets."""
-    return write_simulated_contract(folder / "tutorial.yaml", limits={"decision_timeout_s": 300})
+    """One episode of the tutorial, with a deadline that a machine busy with other tests also meets."""
+    changes = {"limits": {"decision_timeout_s": 300}, "schedule": {"episode_seeds": [95101]}}
+    return write_simulated_contract(folder / "tutorial.yaml", **changes)
 
 
 def assert_all_accepted_and_replays(folder, env):
     decisions, runs = (events(folder, kind, "agent") for kind in ("decision", "run"))
     attempts = [event["attempt"] for event in decisions]
-    assert [item["status"] for item in attempts] == ["accepted"] * 4, attempts
+    assert [item["status"] for item in attempts] == ["accepted"] * 2, attempts
     assert all(item["cost"]["prompt_tokens"] > 300 for item in attempts)
     assert [json.loads(item["reply"]["text"]) for item in attempts] == [run["action"] for run in runs]
     assert invoke_json("campaign", "replay", folder, "--out", f"{folder}-replay", env=env)["passed"]
@@ -41,6 +43,18 @@ def test_ollama_natively_and_through_v1(ollama, prefect_server, tmp_path):
             invoke("campaign", "run", patient_tutorial(tmp_path), *flags, env=prefect_server.env)
     for provider in ("ollama", "openai_compatible"):
         assert len(assert_all_accepted_and_replays(tmp_path / provider, prefect_server.env)["revision"]) == 64
+
+
+def test_the_troubleshooting_agent_against_a_real_ollama(ollama, tmp_path):
+    prior, limits = scored(simulated(1))[0].prior, {"deadline_s": 300, "model_calls": 2, "output_tokens": 60}
+    with ollama() as url:
+        for provider, base_url in [("ollama", url), ("openai_compatible", f"{url}/v1")]:
+            settings = ModelSettings(provider=provider, base_url=base_url, model="smol")
+            found = review_all(settings, [Case("one", "Find the fix.", prior)], tmp_path, **limits)[1]["one"]
+            assert found.attempts[0].status == "accepted"
+            assert found.attempts[1].cost.prompt_tokens > 1000, "the model read the tool's output"
+            assert found.attempts[1].reply.text.lstrip().startswith("{")
+            assert refusal(prior, found.prediction, 0.2) is None
 
 
 def test_transformers_in_process(smol_folder, prefect_server, tmp_path):

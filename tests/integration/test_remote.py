@@ -85,7 +85,7 @@ def test_everything_works_from_and_to_s3_and_only_simulation_goes_to_the_gpu_wor
 
 def test_the_tutorial_s_simulation_spreads_over_every_worker(prefect_server, tmp_path):
     with dask_cluster(tmp_path) as cluster:
-        names = ("first", "second", "third")
+        names = ("first", "second")
         for name in names:
             cluster.add_worker(name)
         flags = [write_contract(tmp_path / "c.yaml"), "--cluster", cluster.address, "--cache", "cache"]

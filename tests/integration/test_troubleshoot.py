@@ -6,11 +6,9 @@ from functools import partial
 import httpx2
 import pytest
 
-from ranpilot.agent.settings import ModelSettings
-from ranpilot.troubleshoot.review.agent import Case, refusal
 from ranpilot.troubleshoot.sandbox.server import as_placeholders
 from support.commands import ROOT, finish, free_port, invoke, invoke_json, ranpilot, start, wait_until
-from support.scenarios import review_all, reviewing, sandbox_server, scored, simulated, write
+from support.scenarios import reviewing, sandbox_server, scored, simulated, write
 from support.servers import kill_group
 
 pytestmark = pytest.mark.slow
@@ -110,18 +108,6 @@ def test_the_sandbox_command_serves_what_simulate_writes(tmp_path):
             assert client.get(f"{url}/scenario").status_code == 404
     finally:
         kill_group(process)
-
-
-def test_the_agent_against_a_real_ollama(ollama, tmp_path):
-    prior, limits = scored(simulated(1))[0].prior, {"deadline_s": 300, "model_calls": 2, "output_tokens": 60}
-    with ollama() as url:
-        for provider, base_url in [("ollama", url), ("openai_compatible", f"{url}/v1")]:
-            settings = ModelSettings(provider=provider, base_url=base_url, model="smol")
-            found = review_all(settings, [Case("one", "Find the fix.", prior)], tmp_path, **limits)[1]["one"]
-            assert found.attempts[0].status == "accepted"
-            assert found.attempts[1].cost.prompt_tokens > 1000, "the model read the tool's output"
-            assert found.attempts[1].reply.text.lstrip().startswith("{")
-            assert refusal(prior, found.prediction, 0.2) is None
 
 
 @pytest.mark.parametrize("status", [500, 401])

@@ -80,9 +80,11 @@ def invoke_json(*arguments, **options):
 def _reporting_to(url):
     """Point Prefect at a server. At the end, send the queued logs and events, as a process does when it exits."""
     from prefect.events.worker import EventsWorker
+    from prefect.logging.configuration import ensure_logging_setup
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
+    ensure_logging_setup()  # While standard error is redirected, this would make TensorFlow's handler close pytest's.
     with temporary_settings({PREFECT_API_URL: url}):
         try:
             yield

@@ -129,7 +129,7 @@ def ollama(tmp_path_factory, smol_folder):
                 weights = home / "weights"
                 subprocess.run(["cp", "-rL", smol_folder, weights], check=True)
                 modelfile.write_text(f'FROM {weights}\nTEMPLATE """{CHATML}"""\n{PARAMETERS}')
-                command = [binary, "create", "smol", "-f", modelfile]
+                command = [binary, "create", "smol", "-f", modelfile, "--quantize", "q8_0"]
                 subprocess.run(command, env=os.environ | env, check=True, capture_output=True)
             yield f"http://127.0.0.1:{port}"
 
