@@ -68,8 +68,25 @@ def divide_in_place(x: Array, by: Array) -> Array:
     return by.reciprocal_().mul_(x) if is_torch_array(by) else np.divide(x, by, out=by)
 
 
-def log2_in_place(x: Array) -> Array:
-    return x.log2_() if is_torch_array(x) else np.log2(x, out=x)
+def log_sum(x: Array) -> Array:
+    """Return the sum of the natural logarithms along the last axis, for values up to 1. This may overwrite `x`.
+
+    In NumPy a product is ten times as fast as a logarithm, so fours are multiplied first if that cannot underflow.
+    """
+    if is_torch_array(x):
+        return x.log_().sum(dim=-1)
+    if x.shape[-1] % 4 == 0 and x.min() > 1e-9:
+        for _ in range(2):
+            x = np.multiply(*np.split(x, 2, axis=-1))
+    return tone_sum(np.log(x, out=x))
+
+
+def whole_power(x: Array, exponent: int) -> Array:
+    """Return `x ** exponent` by repeated squaring, which is many times as fast as the general power."""
+    if exponent < 2:
+        return x**exponent
+    even = whole_power(x * x, exponent // 2)
+    return even * x if exponent % 2 else even
 
 
 def leading_true(mask: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 
 from array_api_compat import array_namespace
 
-from ranpilot.link.arrays import Array, divide_in_place, erfc, log2_in_place, quantiles, tone_sum
+from ranpilot.link.arrays import Array, divide_in_place, erfc, log_sum, quantiles, tone_sum
 from ranpilot.link.settings import PublicSettings
 from ranpilot.records import Record
 
@@ -42,10 +42,10 @@ def state_statistics(power: Array, noise_over_gain: Array) -> Array:
     state, tone].
     """
     xp, tones = array_namespace(power), power.shape[-1]
-    # One buffer holds 1 / (1 + SNR) and then its logarithm: memory traffic is most of the cost.
+    # One buffer holds 1 / (1 + SNR) for both statistics, since memory traffic is most of the cost.
     buffer = divide_in_place(noise_over_gain, power + noise_over_gain)
     dispersion = (1 - tone_sum(buffer, buffer) / tones) * LOG2_E**2
-    capacity = tone_sum(log2_in_place(buffer)) / -tones
+    capacity = log_sum(buffer) * (-LOG2_E / tones)
     least_power = xp.broadcast_to(xp.min(power, axis=(1, 2))[:, None], capacity.shape)
     return xp.stack([capacity, dispersion, tone_sum(power), least_power])
 

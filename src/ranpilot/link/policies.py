@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from array_api_compat import array_namespace, device
 
-from ranpilot.link.arrays import Array, leading_true, raise_to, running_sum, steps, tone_sum
+from ranpilot.link.arrays import Array, leading_true, raise_to, running_sum, steps, tone_sum, whole_power
 from ranpilot.link.constellation import mercury_fill
 from ranpilot.link.csi import GAIN_FLOOR, ObservedCsi
 from ranpilot.link.wiener import predict
@@ -81,7 +81,7 @@ def causal_ar_water_filling(csi: ObservedCsi, budgets: Array) -> Array:
     products *= y[:, 1:]
     energy = xp.sum(csi.gains[:, :-1], axis=1) + GAIN_FLOOR
     decay = (abs(xp.sum(products, axis=1)) / energy).clip(0, 1)
-    predicted = csi.newest_gain * decay ** (2 * settings.csi_age_symbols)
+    predicted = csi.newest_gain * whole_power(decay, 2 * settings.csi_age_symbols)
     return water_fill(blend(predicted, settings.csi_prediction_gain_confidence), settings.noise_variance, budgets)
 
 
