@@ -20,6 +20,9 @@ os.environ.update(
     DO_NOT_TRACK="1",
     AWS_EC2_METADATA_DISABLED="true",
     HF_HUB_DISABLE_TELEMETRY="1",
+    # Idle OpenMP and BLAS threads would otherwise spin, on cores that other tests need.
+    OMP_WAIT_POLICY="passive",
+    OPENBLAS_THREAD_TIMEOUT="4",
 )
 # At the default threshold, the collector searches TensorFlow's and Prefect's modules again and again.
 gc.set_threshold(50_000)
