@@ -1,7 +1,7 @@
 """Train an off-the-shelf learner on the link, and enter it in the study.
 
 pip install -e ".[learning]"
-python examples/train_agent.py [OUT]
+python examples/train_agent.py [OUT [CONTRACT]]
 """
 
 import copy
@@ -17,7 +17,11 @@ import ranpilot
 TARGET_BLER = 0.22  # The study's limit is 0.25. The margin allows for the difference between sets of seeds.
 ROUNDS, STEPS_PER_ROUND = 20, 4096
 
-link = gymnasium.make("ranpilot/Link-v0").unwrapped  # This plays 32 training seeds, none of which the study scores.
+out = sys.argv[1] if sys.argv[1:] else None
+contract = sys.argv[2] if sys.argv[2:] else "study"
+
+# This plays 32 training seeds, none of which the contract scores.
+link = gymnasium.make("ranpilot/Link-v0", contract=contract).unwrapped
 # The copies share the simulated slots. The network chooses their actions in one batch, which is much faster.
 envs = DummyVecEnv([lambda: copy.copy(link)] * len(link.seeds))
 # An action does not change the channel, so only the immediate reward matters.
@@ -47,5 +51,5 @@ for _ in range(ROUNDS):
     envs.set_attr("price", price)
     print(f"training BLER {bler:.3f}, price {price:.2f}")
 
-result = ranpilot.run_campaign("study", agent=link.as_agent(policy), out=sys.argv[1] if sys.argv[1:] else None)
+result = ranpilot.run_campaign(contract, agent=link.as_agent(policy), out=out)
 print(result.arms[["name", "rank", "mean_power_budget", "mean_predicted_bler"]].to_string(index=False))
