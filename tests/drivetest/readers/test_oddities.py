@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import ranpilot
 from ranpilot.errors import InputError
 from support.commands import invoke
+from support.commands import ranpilot as command
 from support.drives import diagnosis_of, read, road, small_tables, spoiled, write_drive
 
 LOG = spoiled(road(arfcn=633334, neighbor_1_pci=2, neighbor_1_rsrp_dbm=-97.0), 80, 95, rsrp_dbm=-118, throughput_mbps=3)
@@ -186,7 +187,7 @@ def test_no_identity_of_a_handset_reaches_any_output(tmp_path):
         (tmp_path / "log.csv").write_text(
             text_of([[*HEADER, header], *([*row, imei] for row in ROWS for imei in imeis)])
         )
-        result = invoke("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / header)
+        result = command("diagnose", tmp_path / "log.csv", "--explain", "--out", tmp_path / header)
         assert "log.csv (handset 2)" in result.stdout
         for content in [result.stdout.encode(), *(path.read_bytes() for path in (tmp_path / header).iterdir())]:
             assert not any(imei.encode() in content for imei in imeis)
