@@ -12,6 +12,7 @@ import httpx2
 import pytest
 from filelock import FileLock
 
+from ranpilot.runtime.local_api import UNUSED_SERVICES
 from support.commands import free_port, listening, program, wait_until
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,7 +26,6 @@ Tools: {{ range .Tools }}{{ . }}{{ end }}<|im_end|>
 """
 # One thread: several would spin against each other while other tests load the machine.
 PARAMETERS = 'PARAMETER stop "<|im_end|>"\nPARAMETER num_thread 1\n'
-UNUSED_SERVICES = ("LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
 
 
 @contextmanager
@@ -96,6 +96,7 @@ def prefect_server(tmp_path_factory, prefect_home):
     env = {
         **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in UNUSED_SERVICES},
         "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": "true",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",

@@ -27,7 +27,7 @@ from ranpilot.storage.location import home
 START_TIMEOUT_S = 180
 SETTLE_TIMEOUT_S, SETTLE_POLL_S = 5, 0.2
 LOG = "server.log"
-_UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
+UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
 
 
 def configured_api() -> str | None:
@@ -161,7 +161,7 @@ def _server_environment(folder: Path, origin: str, password: str) -> dict[str, s
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     return {
         **inherited,
-        **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _UNUSED_SERVICES},
+        **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in UNUSED_SERVICES},
         "PREFECT_HOME": str(folder),
         "RANPILOT_HOME": str(folder.parent),
         "PREFECT_SERVER_API_AUTH_STRING": password,
