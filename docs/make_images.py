@@ -45,7 +45,7 @@ def dashboard(page: Page, home: Path) -> None:
             latest = {"sort": "START_TIME_DESC", "limit": 1}
             (flow_run,) = httpx2.post(f"{origin}/api/flow_runs/filter", json=latest, auth=(user, password)).json()
             page.goto(found["link"])
-            # Prefect's page forgets the password if it is left while it checks it.
+            # Wait for the sign-in to finish, because Prefect forgets the password if its check is interrupted.
             page.get_by_role("link", name="Runs", exact=True).wait_for()
             for tab, name in (("Task Runs", "dashboard-tasks.png"), ("Artifacts", "dashboard-artifacts.png")):
                 page.goto(f"{origin}/v2/runs/flow-run/{flow_run['id']}")

@@ -71,7 +71,8 @@ def divide_in_place(x: Array, by: Array) -> Array:
 def log_sum(x: Array) -> Array:
     """Return the sum of the natural logarithms along the last axis, for values up to 1. This may overwrite `x`.
 
-    In NumPy a product is ten times as fast as a logarithm, so fours are multiplied first if that cannot underflow.
+    In NumPy a product is far faster than a logarithm. Groups of four values are therefore multiplied first, unless
+    that could underflow.
     """
     if is_torch_array(x):
         return x.log_().sum(dim=-1)
