@@ -71,3 +71,14 @@ def sums_by(group: Indices, values: Any, count: int) -> Any:
     rows = np.arange(math.prod(group.shape[:-1])).reshape(*group.shape[:-1], 1)
     sums = np.bincount((rows * count + group).ravel(), np.broadcast_to(values, group.shape).ravel(), rows.size * count)
     return sums.reshape(*group.shape[:-1], count).astype(np.float32)
+
+
+def row_of_greatest(values: Any) -> Indices:
+    """Return `values.argmax(axis=-2)` for values that are all known.
+
+    NumPy's own searches one column at a time, which takes several times as long.
+    """
+    last = values.shape[-2] - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))[:, None]
+    is_greatest = values == values.max(axis=-2, keepdims=True)
+    return np.asarray(last - (is_greatest * countdown).max(axis=-2), np.intp)

@@ -103,7 +103,8 @@ def test_mechanical_tilt_fades_to_the_side_and_electrical_tilt_does_not(network)
 
 @given(st.floats(0.01, 20), st.integers(1, 6))
 def test_a_queue_carries_no_more_than_its_cell_and_slows_with_load(offered, flows):
-    load, share = TrafficModel(1, 1, flows).queue(np.array([offered, 1.1 * offered]))
+    model, both = TrafficModel(1, 1, flows), np.array([offered, 1.1 * offered])
+    load, share = model.load(both), model.share(both)
     assert 0 < load[0] < load[1] < 1
     assert 0 < share[1] < share[0] <= 1
     assert offered * share[0] <= 1

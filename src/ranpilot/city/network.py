@@ -81,7 +81,9 @@ class CityNetwork:
     @cached_property
     def hold_db(self) -> Floats:
         """The lead that the second cell needs to take a handset from the first, as [cell, cell]."""
-        hold = np.repeat([[cell.a3_offset_db + A3_HYSTERESIS_DB] for cell in self.cells], len(self.cells), axis=1)
+        hold = np.array([cell.a3_offset_db + A3_HYSTERESIS_DB for cell in self.cells])[:, None].repeat(
+            len(self.cells), 1
+        )
         for number, cell in enumerate(self.cells):
             if cell.missing_neighbors:
                 hold[number, list(cell.missing_neighbors)] = np.inf
@@ -89,14 +91,16 @@ class CityNetwork:
 
     def levels_mw(self, points: Propagation) -> np.ndarray:
         """Return each cell's RSRP outdoors, as [cell, point]."""
-        power = np.array([[10 ** (cell.power_dbm / 10) if cell.is_on else OFF_MW] for cell in self.cells], np.float32)
-        return np.asarray(power * [points.gain(self.antennas[cell.wired_to], cell.band) for cell in self.cells])
+        power = np.array([10 ** (cell.power_dbm / 10) if cell.is_on else OFF_MW for cell in self.cells], np.float32)
+        return np.asarray(
+            power[:, None] * [points.gain(self.antennas[cell.wired_to], cell.band) for cell in self.cells]
+        )
 
     @cached_property
     def service(self) -> Service:
         """What each subscriber gets, and what each cell carries."""
         outdoors, people = self.levels_mw(self.to_places), self.subscribers
-        level = outdoors[:, people.place] * people.through_walls[self.band]
+        level = outdoors.take(people.place, axis=1) * people.through_walls.take(self.band, axis=0)
         first = best_cells(outdoors, self.band)[people.came_from]
         return serve(level, after_handovers(level, first, self.band, self.hold_db), self.band, self.traffic)
 

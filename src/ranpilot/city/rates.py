@@ -1,5 +1,7 @@
 """From a handset's signal and interference to the rate that it would get with the whole cell to itself."""
 
+import math
+
 import numpy as np
 
 from ranpilot.city.equipment import BANDS, Band
@@ -24,16 +26,22 @@ def _rate_table(band: Band) -> np.ndarray:
     return np.asarray(efficiency.max(axis=0) * megahertz * band.downlink_share * (1 - OVERHEAD))
 
 
-_RATES = np.array([_rate_table(band) for band in BANDS], dtype=np.float32)
+RATES_MBPS = np.array([_rate_table(band) for band in BANDS], dtype=np.float32)
+"""The rates as [band, step of SINR]."""
 
 
 def sinr_db(own_mw: np.ndarray, interference_mw: np.ndarray, band: np.ndarray) -> np.ndarray:
     """Return the SINR of each link."""
-    return np.asarray(-10 * np.log10((interference_mw + NOISE_MW[band]) / own_mw + 10 ** (-BEST_SINR_DB / 10)))
+    inverse = (interference_mw + NOISE_MW.take(band)) / own_mw + 10 ** (-BEST_SINR_DB / 10)
+    return np.asarray(np.log(inverse) * (-10 / math.log(10)))
+
+
+def rate_index(link_sinr_db: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """Return each link's flat index in `RATES_MBPS`. Under the lowest SINR, it is that of the lowest."""
+    steps = np.maximum((link_sinr_db - LOWEST_SINR_DB) * _STEPS_A_DB, 0)
+    return np.asarray(band * RATES_MBPS.shape[1] + np.minimum(steps, RATES_MBPS.shape[1] - 1).astype(np.intp))
 
 
 def link_mbps(link_sinr_db: np.ndarray, band: np.ndarray) -> np.ndarray:
-    """Return the rate of each link. Under the lowest SINR, it is that of the lowest."""
-    width = _RATES.shape[1]
-    steps = np.minimum(np.maximum(link_sinr_db - LOWEST_SINR_DB, 0) * _STEPS_A_DB, width - 1).astype(np.intp)
-    return np.asarray(_RATES.take(band * width + steps))
+    """Return the rate of each link."""
+    return np.asarray(RATES_MBPS.take(rate_index(link_sinr_db, band)))

@@ -1,12 +1,13 @@
 """Which cell serves each subscriber, and the loads and rates that follow when the cells interfere with each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ranpilot.arrays import Flags, Floats, Indices
+from ranpilot.arrays import Flags, Floats, Indices, row_of_greatest
 from ranpilot.city.equipment import LEAVE_HIGH_BAND_DBM
-from ranpilot.city.rates import LOWEST_RSRP_DBM, LOWEST_SINR_DB, link_mbps, sinr_db
+from ranpilot.city.rates import LOWEST_RSRP_DBM, LOWEST_SINR_DB, RATES_MBPS, link_mbps, rate_index, sinr_db
 
 IDLE_LOAD = 0.04
 """The share of the resources that a cell with no users still transmits on."""
@@ -28,13 +29,30 @@ class TrafficModel:
     flows: int
     """The greatest number of flows at once. With more, a busy cell slows its users more sharply."""
 
-    def queue(self, offered: np.ndarray) -> tuple[Floats, Floats]:
-        """Return each cell's load, and the share of its rate that a subscriber gets, counting refused flows as zero."""
-        count = np.arange(self.flows + 1)[:, None]
-        weight = np.maximum(offered, 1e-6) ** count
-        chance = weight / weight.sum(axis=0)
-        busy = 1 - chance[0]
-        return IDLE_LOAD + (1 - IDLE_LOAD) * busy, (1 - chance[-1]) * busy / (count * chance).sum(axis=0)
+    @cached_property
+    def offered_by_rate(self) -> Floats:
+        """The load that one subscriber offers at each of `RATES_MBPS`."""
+        return np.asarray(
+            self.demand * (REFERENCE_MBPS / np.maximum(RATES_MBPS, PATIENCE_MBPS)) ** self.elasticity, float
+        )
+
+    @cached_property
+    def _counts(self) -> Floats:
+        return np.arange(self.flows + 1.0)[:, None]
+
+    def _odds(self, offered: Floats) -> Floats:
+        """Return how much likelier each number of flows is than none, as [flows, cell]."""
+        return np.maximum(offered, 1e-6) ** self._counts
+
+    def load(self, offered: Floats) -> Floats:
+        """Return the share of its resources on which each cell transmits."""
+        return np.asarray(1 - (1 - IDLE_LOAD) / self._odds(offered).sum(axis=0))
+
+    def share(self, offered: Floats) -> Floats:
+        """Return the share of its link's rate that a subscriber of each cell gets, counting refused flows as zero."""
+        odds = self._odds(offered)
+        chance = odds / odds.sum(axis=0)
+        return np.asarray((1 - chance[-1]) * (1 - chance[0]) / (self._counts * chance).sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +71,10 @@ class Service:
 def best_cells(level_mw: np.ndarray, band: Indices) -> Indices:
     """Return the cell that a handset would choose at each point, given the levels as [cell, point]."""
     if not band.any():
-        return np.asarray(level_mw.argmax(axis=0))
-    high, low = (np.where(band[:, None] == number, level_mw, 0) for number in (0, 1))
+        return row_of_greatest(level_mw)
+    high, low = (level_mw * (band[:, None] == number) for number in (0, 1))
     stays_high = high.max(axis=0) >= np.minimum(10 ** (LEAVE_HIGH_BAND_DBM / 10), low.max(axis=0))
-    return np.asarray(np.where(stays_high, high.argmax(axis=0), low.argmax(axis=0)))
+    return np.asarray(np.where(stays_high, row_of_greatest(high), row_of_greatest(low)))
 
 
 def after_handovers(level_mw: np.ndarray, first: Indices, band: Indices, hold_db: Floats) -> Indices:
@@ -74,13 +92,13 @@ def after_handovers(level_mw: np.ndarray, first: Indices, band: Indices, hold_db
 def serve(level_mw: np.ndarray, serving: Indices, band: Indices, model: TrafficModel) -> Service:
     """Return the service when loads and rates have settled: a cell interferes in proportion to its load."""
     every, own_band = np.arange(len(serving)), band[serving]
-    own, others = level_mw[serving, every], level_mw * (band[:, None] == own_band)
+    own, others = level_mw[serving, every], level_mw * (band[:, None] == own_band) if band.any() else level_mw.copy()
     others[serving, every] = 0
     is_heard, load = own >= 10 ** (LOWEST_RSRP_DBM / 10), np.full(len(band), 0.5)
+    loading = np.where(is_heard, serving, len(band))  # A subscriber who hears no cell loads none.
     for _ in range(ROUNDS):
         quality = sinr_db(own, load.astype(np.float32) @ others, own_band)
-        mbps = link_mbps(quality, own_band)
-        holding = (REFERENCE_MBPS / np.maximum(mbps, PATIENCE_MBPS)) ** model.elasticity
-        load, share = model.queue(np.bincount(serving, model.demand * holding * is_heard, len(band)))
-    is_served = is_heard & (quality >= LOWEST_SINR_DB)
-    return Service(serving, is_served, mbps * share[serving] * is_served, load, share)
+        offered = np.bincount(loading, model.offered_by_rate.take(rate_index(quality, own_band)), len(band) + 1)[:-1]
+        load = model.load(offered)
+    is_served, share = is_heard & (quality >= LOWEST_SINR_DB), model.share(offered)
+    return Service(serving, is_served, link_mbps(quality, own_band) * share[serving] * is_served, load, share)
