@@ -23,10 +23,12 @@ class Pattern:
 
     def loss_db(self, off_azimuth_deg: Any, below_beam_deg: Any) -> Any:
         """Return the loss at a place that lies this far to the side of the beam's centre and this far under it."""
-        horizontal = np.minimum(12 * (off_azimuth_deg / self.horizontal_width_deg) ** 2, self.horizontal_floor_db)
-        above, below = ((floor / 12) ** 0.5 for floor in (self.above_floor_db, self.below_floor_db))
-        vertical = 12 * np.minimum(np.maximum(below_beam_deg / self.vertical_width_deg, -above), below) ** 2
-        return np.minimum(horizontal + vertical, self.total_floor_db)
+        # NumPy's `clip` is more than twice as fast as its `minimum` against one number.
+        horizontal = np.clip(off_azimuth_deg**2 * (12 / self.horizontal_width_deg**2), 0, self.horizontal_floor_db)
+        width = self.vertical_width_deg
+        above, below = (width * (floor / 12) ** 0.5 for floor in (self.above_floor_db, self.below_floor_db))
+        vertical = np.clip(below_beam_deg, -above, below) ** 2 * (12 / width**2)
+        return np.clip(horizontal + vertical, 0, self.total_floor_db)
 
 
 IN_A_TOWN = Pattern(68.0, 11.0, 17.0, 13.0, 13.0, 26.0)

@@ -54,7 +54,7 @@ class Aim:
     @classmethod
     def of(cls, settings: Settings, cell: Any) -> "Aim":
         """Return the settings of some cells, in the shape of `cell`."""
-        return cls(cell, *(getattr(settings, item.name)[cell].astype(np.float32) for item in fields(cls)[1:]))
+        return cls(cell, *(getattr(settings, item.name).astype(np.float32)[cell] for item in fields(cls)[1:]))
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Antennas:
             off = np.nan_to_num(off)
         below = depression - aim.tilt_deg
         if aim.mechanical_tilt_deg.any():
-            below = below + aim.mechanical_tilt_deg * (1 - np.cos(np.radians(off)))
+            below = below + aim.mechanical_tilt_deg * (1 - np.cos(off * (np.pi / 180)))
         loss = pattern.loss_db(off * sideways[aim.cell], below * upright[aim.cell])
         if self._measured is None:
             return loss

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ranpilot.arrays import Flags, Floats, Indices
+from ranpilot.arrays import Flags, Floats, Indices, row_of_greatest
 
 
 class Handovers:
@@ -19,7 +19,7 @@ class Handovers:
 
     def follow(self, level_dbm: Floats, hold_db: Floats) -> tuple[Indices, Flags]:
         """Return each sample's serving column, and whether a handover led to it. `hold_db` is by cell."""
-        samples, best = np.arange(level_dbm.shape[1]), level_dbm.argmax(axis=0)
+        samples, best = np.arange(level_dbm.shape[1]), row_of_greatest(level_dbm)
         lead = level_dbm[best, samples][self._sample] - level_dbm.ravel()[self._links]
         ends = np.append(np.flatnonzero(~(self._continues & (lead <= hold_db[self._cell]))), len(lead))
         first = self._position[best * len(samples) + samples]

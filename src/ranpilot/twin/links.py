@@ -21,16 +21,18 @@ DIRECT_SHARE = 0.25
 """The share of the candidate paths that are direct."""
 TAIL = 5.0
 """Errors follow Student's t with this many degrees of freedom, so that a few odd samples decide nothing."""
+NO_BOUND_DBM = 1000.0
+"""This stands in for an infinite bound, which could not be multiplied by zero."""
 
 
 def log_density(deviation: Any) -> Any:
     """Return the logarithm of the density of an error, in standard deviations, up to a constant."""
-    return np.log1p(deviation * deviation * np.float32(1 / TAIL)) * np.float32(-(TAIL + 1) / 2)
+    return np.log(1 + deviation * deviation * np.float32(1 / TAIL)) * np.float32(-(TAIL + 1) / 2)
 
 
 def log_chance_under(margin: Any) -> Any:
     """Return the logarithm of the probability that a level stays under a bound this many deviations above its mean."""
-    return -np.log1p(np.exp(np.minimum(np.float32(-1.6) * margin, np.float32(40))))
+    return -np.log(1 + np.exp((np.float32(-1.6) * margin).clip(-20, 40)))
 
 
 def log_sum(values: Any) -> Any:
@@ -87,10 +89,11 @@ class Links:
         The gains are [..., state, sector, candidate, link], and the results [..., candidate, link].
         """
         is_heard, axes = np.isfinite(self.level_dbm)[:, :, None], (-4, -3)
-        implied = gain_dbm - np.where(is_heard, self.level_dbm[:, :, None], self.unheard_dbm[:, :, None])
-        loss = np.where(is_heard, implied, 0).sum(axis=axes) / self.heard_count
+        bound_dbm, heard = np.minimum(self.unheard_dbm[:, :, None], NO_BOUND_DBM), is_heard.astype(np.float32)
+        implied = gain_dbm - np.where(is_heard, self.level_dbm[:, :, None], bound_dbm)
+        loss = (heard * implied).sum(axis=axes) / self.heard_count
         deviation = (loss[..., None, None, :, :] - implied) * np.float32(1 / noise_db)
-        fit = np.where(is_heard, log_density(deviation), log_chance_under(deviation))
+        fit = heard * log_density(deviation) + (1 - heard) * log_chance_under(deviation)
         return loss, fit.sum(axis=axes) - (self.heard_count - 1) * np.float32(np.log(noise_db))
 
 

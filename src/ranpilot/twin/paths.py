@@ -84,7 +84,7 @@ class Paths:
 
         def depression(stretch: Any) -> Any:
             reach = line.distance_m + stretch * (DETOUR_SHARE * line.distance_m + DETOUR_HEIGHTS * line.height_m)
-            return np.degrees(np.arctan(line.height_m / reach)) + slope
+            return np.arctan(line.height_m / reach) * (180 / np.pi) + slope
 
         return cls(
             line.bearing_deg + np.where(is_direct, COMPASS_ERROR_DEG * compass, spread * side),

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ranpilot.arrays import Floats, Indices, median
@@ -57,8 +58,7 @@ class Places:
     unheard_dbm: Any
     """The bound on those cells, as [state, surveyed place]. It is infinite where the state's drives did not pass."""
 
-    cell_numbers: Indices
-    """`cells`, with the number after the last cell in place of `NO_CELL`."""
+    cell_count: int
     extra_users: Floats
     """The users at each of the last few places, which stand for a crowd."""
 
@@ -69,6 +69,11 @@ class Places:
     def extra(self) -> int:
         """The number of places that stand for a crowd."""
         return len(self.extra_users)
+
+    @cached_property
+    def cell_numbers(self) -> Indices:
+        """`cells`, with the number after the last cell in place of `NO_CELL`."""
+        return np.where(self.cells == NO_CELL, self.cell_count, self.cells)
 
     def blocks(self, side_m: float) -> Indices:
         """Return the number of the square in which each place lies."""
@@ -83,8 +88,9 @@ class Places:
         """Return the sum of the levels of all but the serving cell, each times its `strength`, which is
         [draw, cell].
         """
-        factors = np.take(np.asarray(strength, np.float32), self.cell_numbers[:, : level_mw.shape[2]], axis=1)
-        own = own_mw * np.take_along_axis(np.asarray(strength, np.float32), cell, 1)
+        strength = np.asarray(strength, np.float32)
+        factors = np.take(strength, self.cell_numbers[:, : level_mw.shape[2]], axis=1)
+        own = own_mw * np.take_along_axis(strength, cell, 1)
         return np.maximum(np.einsum("dcp,dcp->dp", factors, level_mw) - own, 0)
 
     @property
@@ -96,6 +102,17 @@ class Places:
     def _by_cell(self) -> tuple[Indices, Indices]:
         order = np.argsort(self.cells.ravel(), kind="stable")
         return order, self.cells.ravel()[order]
+
+    @cached_property
+    def _membership(self) -> csr_array:
+        cells = self.cell_numbers.ravel()
+        return csr_array(
+            (np.ones(len(cells), np.float32), (cells, np.arange(len(cells)))), (self.cell_count + 1, len(cells))
+        )
+
+    def sums_by_cell(self, values: Any) -> Any:
+        """Return the sums of each cell's values as [draw, cell], given them as [draw, column, place]."""
+        return np.array([self._membership @ draw.ravel() for draw in values])
 
     def links(self, cells: Sequence[int]) -> tuple[Indices, Indices]:
         """Return the columns and the places in which some cells stand."""
@@ -206,6 +223,6 @@ def lay_out(route: Route, antennas: Antennas, crowds: Sequence[Crowd] = ()) -> P
         width,
         measured,
         np.array(unheard, np.float32),
-        np.where(columns == NO_CELL, len(cells), columns),
+        len(cells),
         np.repeat([crowd.users / CROWD_POINTS for crowd in crowds], CROWD_POINTS),
     )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ranpilot.arrays import Floats, Indices
+from ranpilot.arrays import Floats, Indices, median
 from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.antennas import Aim
@@ -49,9 +49,7 @@ class ProblemEffect(NamedTuple):
             [values[: len(after.rate), samples].mean(axis=1) for values in (item.rate, item.rsrp_dbm, item.sinr_db)]
             for item in (before, after)
         )
-        return cls(
-            *(float(np.median(item)) for item in ((new[0] + 1e-6) / (old[0] + 1e-6), new[1] - old[1], new[2] - old[2]))
-        )
+        return cls(*(median(item) for item in ((new[0] + 1e-6) / (old[0] + 1e-6), new[1] - old[1], new[2] - old[2])))
 
     def size(self, problem: ListedProblem) -> float:
         """Return the effect on what the problem is judged by, where 1 is just noticeable."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ranpilot.arrays import Floats, Indices, median, sums_by
+from ranpilot.arrays import Floats, Indices, median, row_of_greatest, sums_by
 from ranpilot.radio.rate import linear
 from ranpilot.twin.levels import Levels
 from ranpilot.twin.load import SATURATED_LOAD, UNKNOWN_DEMAND_SPREAD, USUAL_LOAD, LoadModels, likely_models
@@ -174,7 +174,7 @@ def draw_subscribers(
     places, curve, shape = levels.places, rates.curve, (len(levels), len(levels.places))
     is_indoors = (rng.random(shape) < INDOOR_SHARE) & (np.arange(len(places)) < len(places) - places.extra)
     wall_db = is_indoors * rng.normal(rng.uniform(*WALL_LOSS_DB, (len(levels), 1)), WALL_SPREAD_DB, shape).clip(3)
-    column, is_moving = levels.level_mw.argmax(axis=1), rng.random(serving.shape) < MOVING_SHARE
+    column, is_moving = row_of_greatest(levels.level_mw), rng.random(serving.shape) < MOVING_SHARE
     np.copyto(column[:, : places.driven], serving, where=is_moving)
     own_mw = np.take_along_axis(levels.level_mw, column[:, None], 1)[:, 0]
     today = _Today(levels, rates, places.cell_at(column), own_mw, linear(curve.noise_dbm + wall_db).astype(np.float32))

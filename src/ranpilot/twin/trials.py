@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ranpilot.arrays import Floats, sums_by
+from ranpilot.arrays import Floats, row_of_greatest, sums_by
 from ranpilot.radio.rate import decibels
 from ranpilot.twin.antennas import Aim
 from ranpilot.twin.moves import Move
@@ -32,11 +32,11 @@ class Trials:
         self._places, self._users = self._ensemble.levels.places, self._ensemble.subscribers
         places, level, every = self._places, service.level_mw, np.arange(len(self._places))
         self._strength = self._users.interference_factor * service.load
-        self._column = level.argmax(axis=1)
+        self._column = row_of_greatest(level)
         self._best, self._best_cell = level.max(axis=1), places.cell_at(self._column)
         others = level.copy()
         np.put_along_axis(others, self._column[:, None], 0, 1)
-        self._second, self._second_cell = others.max(axis=1), places.cell_at(others.argmax(axis=1))
+        self._second, self._second_cell = others.max(axis=1), places.cell_at(row_of_greatest(others))
         self._disturbance = places.interference_mw(level, self._strength, self._best_cell, self._best)
         self._total = self._disturbance + self._best * np.take_along_axis(self._strength, self._best_cell, 1)
         self._fold = np.eye(FOLDS, dtype=np.float32)[places.blocks(FOLD_BLOCK_M) * 7919 % 104729 % FOLDS]
@@ -60,9 +60,7 @@ class Trials:
         )
         change = nudged - worth + (more - demand) * np.take_along_axis(by_offered, self._best_cell, 1)
         by_disturbance = change / NUDGE / np.maximum(self._disturbance, np.float32(1e-16))
-        cells = np.broadcast_to(places.cell_numbers, level.shape).reshape(len(level), -1)
-        by_strength = sums_by(cells, (others * by_disturbance[:, None]).reshape(cells.shape), service.load.shape[1])
-        self._by_load = by_strength * self._users.interference_factor
+        self._by_load = places.sums_by_cell(others * by_disturbance[:, None]) * self._users.interference_factor
 
     def _worth(self, place: Any, own_mw: Any, disturbance_mw: Any, share: Any) -> tuple[Any, Any]:
         """Return the worth and the demand of some places, which are in rising order."""
