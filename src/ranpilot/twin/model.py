@@ -8,6 +8,7 @@ import numpy as np
 
 from ranpilot.drivetest.tables import NO_CELL
 from ranpilot.radio.rate import linear
+from ranpilot.threads import in_threads
 from ranpilot.twin.antennas import ASSUMED, Antennas, Settings
 from ranpilot.twin.audit import audit
 from ranpilot.twin.fit import fit_radio
@@ -96,6 +97,11 @@ class Twin:
     def for_evaluation(self) -> Ensemble:
         """The draws on which changes are judged. Separate draws avoid selection bias."""
         return self._ensemble(EVALUATION_DRAWS, 7, is_coherent=True)
+
+    def draw_both(self) -> None:
+        """Make both sets of draws at once, on two cores."""
+        _ = self.rates  # Both need these, so they are fitted first.
+        in_threads(lambda name: getattr(self, name), ["for_evaluation", "for_search"])
 
     def fitted(self) -> dict[str, float]:
         """Return the quantities that were fitted to the drives."""

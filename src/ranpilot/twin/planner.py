@@ -128,6 +128,7 @@ class Planner:
 
     def plan(self, handing_over_badly: Collection[str]) -> Prediction:
         """Return the plan. Only cells that the drives heard may change, and none on a site that the audit suspects."""
+        self.twin.draw_both()
         twin, predictor, count = self.twin, self._predictor, self._limits.max_changes
         barred = twin.audit.suspect | self._off
         free = [cell for cell in twin.heard if twin.antennas.is_placed[cell] and cell not in barred]

@@ -1,6 +1,6 @@
 """Choosing a few changes together: greedily, and then each once more in the light of the others."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,12 +42,16 @@ class Search:
         self._objective, self._equipment, self._unit = objective, equipment, unit
         self._service, self._choices = objective.start, dict[int, list[Move]]()
         self.moves: list[Move] = []
+        self._settled: list[Move] | None = None
         self.rejected: set[tuple[int, str]] = set()
         """The cells and parameters that are not to be tried again."""
 
-    def _choose(self, moves: Sequence[Move]) -> None:
-        self.moves, start = list(moves), self._objective.start.settings
-        self._service = self._objective.ensemble.serve(applied(start, moves), self._service, best_cell=True)
+    def _settle(self) -> None:
+        """Bring the service and the trials up to date with the moves."""
+        if self._settled == self.moves:
+            return
+        self._settled, start = list(self.moves), self._objective.start.settings
+        self._service = self._objective.ensemble.serve(applied(start, self.moves), self._service, best_cell=True)
         self._trials = Trials(self._objective, self._service)
 
     def _is_free(self, move: Move) -> bool:
@@ -68,46 +72,57 @@ class Search:
         held_out = float(by_fold[chosen, np.arange(len(chosen))].sum())
         return _Option((total.max() + held_out) / 2 if held_out > 0 else held_out, moves[int(total.argmax())])
 
-    def _best_offsets(self, cells: Collection[int]) -> Iterator[_Option]:
-        """Yield each cell's best A3 offset. An offset acts through handovers, so the whole route is driven again."""
+    def _best_of_each(self, cells: Collection[int]) -> dict[int, _Option]:
+        return dict(zip(cells, in_threads(self._best_of, cells), strict=True))
+
+    def _best_offsets(self, cells: Collection[int]) -> list[_Option]:
+        """Return each cell's best A3 offset. An offset acts through handovers, so the whole route is driven again."""
+        if not cells:
+            return []
         some = replace(self._objective, ensemble=self._objective.ensemble.first(OFFSET_DRAWS))
-        now = some.ensemble.serve(self._service.settings, self._service) if cells else self._service
-        for cell in cells:
-            options = [_Option()]
-            for move in filter(self._is_free, self._equipment.choices(cell, "a3_offset_db")):
-                gain = some(some.ensemble.serve(applied(now.settings, [move]), now)) - some(now)
-                options.append(_Option(float(gain.mean()) - self._unit * price(move), move))
-            yield max(options, key=lambda option: option.worth)
+        now = some.ensemble.serve(self._service.settings, self._service)
+        worth_now = some(now)
+
+        def option(move: Move) -> _Option:
+            gain = some(some.ensemble.serve(applied(now.settings, [move]), now)) - worth_now
+            return _Option(float(gain.mean()) - self._unit * price(move), move)
+
+        def best(cell: int) -> _Option:
+            moves = filter(self._is_free, self._equipment.choices(cell, "a3_offset_db"))
+            return max([_Option(), *map(option, moves)], key=lambda item: item.worth)
+
+        return in_threads(best, cells)
 
     def run(self, cells: Collection[int], mobile: Collection[int], first: Sequence[Move], count: int) -> list[Move]:
         """Return `first` and further moves, up to `count` in all.
 
         The antennas and powers of `cells` may change, and the A3 offsets of `mobile`.
         """
-        self._choose(first)
-        options = dict(zip(cells, in_threads(self._best_of, cells), strict=True))
-        offsets = list(self._best_offsets(mobile))
+        self.moves = list(first)
+        self._settle()
+        options, offsets = self._best_of_each(cells), self._best_offsets(mobile)
 
         def add_the_best(also: Collection[int] = ()) -> bool:
+            self._settle()
             fresh: dict[int, _Option] = {}
             while stale := [
                 cell
                 for cell in [*also, *sorted(options, key=lambda cell: -options[cell].worth)[:RIVALS]]
                 if cell not in fresh
             ]:
-                fresh |= {cell: self._best_of(cell) for cell in dict.fromkeys(stale)}
+                fresh |= self._best_of_each(dict.fromkeys(stale))
                 options.update(fresh)
             free = [option for option in offsets if option.move and self._is_free(option.move)]
             best = max([*fresh.values(), *free, _Option()], key=lambda option: option.worth)
             if best.move is None or best.worth <= 0:
                 return False
-            self._choose([*self.moves, best.move])
+            self.moves = [*self.moves, best.move]
             return True
 
         while len(self.moves) < count and add_the_best():
             pass
         for move in self.moves[len(first) : -1]:
             if move.parameter != "a3_offset_db":
-                self._choose([other for other in self.moves if other != move])
+                self.moves = [other for other in self.moves if other != move]
                 add_the_best([move.cell])
         return self.moves

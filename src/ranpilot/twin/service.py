@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ranpilot.arrays import sums_by
+from ranpilot.arrays import row_of_greatest, sums_by
 from ranpilot.radio.rate import decibels
+from ranpilot.threads import in_threads
 from ranpilot.twin.antennas import Settings
 from ranpilot.twin.handover import Handovers
 from ranpilot.twin.levels import Levels
@@ -113,7 +114,7 @@ class Ensemble:
         self, start: Settings, moves: Sequence[Move], near: PredictedService
     ) -> list[PredictedService]:
         """Return, for each move, the service after all the others. `near` is the service after all of them."""
-        return [self.serve(applied(start, [other for other in moves if other != move]), near) for move in moves]
+        return in_threads(lambda move: self.serve(applied(start, [m for m in moves if m != move]), near), moves)
 
     def serve(
         self, settings: Settings, near: PredictedService | None = None, *, best_cell: bool = False
@@ -124,7 +125,7 @@ class Ensemble:
         """
         places, users, curve = self.levels.places, self.subscribers, self.rates.curve
         level = self.levels.under(settings, (near.settings, near.level_mw[: len(self)]) if near else None)
-        column, driven = level.argmax(axis=1), slice(places.driven)
+        column, driven = row_of_greatest(level), slice(places.driven)
         serving, hands_over = (
             (column[:, driven].copy(), False) if best_cell else follow(self.handovers, self.levels, settings, level)
         )
