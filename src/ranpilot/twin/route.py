@@ -94,14 +94,18 @@ class Route:
 
 
 def _numbered_cells(tests: Sequence[DriveTest]) -> tuple[Cells, Flags, list[Indices]]:
-    """Return every cell once, whether it is listed, and for each drive the number of each of its cells."""
+    """Return every cell once, whether it is listed, and for each drive the number of each of its cells.
+
+    The numbers follow the names. They decide the Monte Carlo draws, which must not depend on how a table is sorted.
+    """
     numbers, parts, by_drive = dict[tuple[object, ...], int](), [], []
     for test in tests:
         cells, known = test.cells, len(numbers)
         places = np.nan_to_num(np.column_stack([cells.longitude, cells.latitude, cells.arfcn])).round(4)
-        own = np.array(
-            [numbers.setdefault(key, len(numbers)) for key in zip(cells.name, *places.T.tolist(), strict=True)]
-        )
+        keys = list(zip(cells.name, *places.T.tolist(), strict=True))
+        for row in sorted(range(len(keys)), key=lambda row: (row >= test.listed_cells, keys[row])):
+            numbers.setdefault(keys[row], len(numbers))
+        own = np.array([numbers[key] for key in keys])
         values, first = np.unique(own, return_index=True)
         parts.append((test, first[values >= known]))
         by_drive.append(np.append(own, NO_CELL).astype(np.intp))
