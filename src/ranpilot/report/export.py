@@ -20,6 +20,7 @@ from ranpilot.campaign.prompt import placeholders
 from ranpilot.report.campaign.leaderboard import headline, standings_frame, standings_plot, standings_table, terms
 from ranpilot.report.campaigns import present
 from ranpilot.report.latex import latex_table
+from ranpilot.report.page import laid_out
 from ranpilot.storage.tabular import frame_csv
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _vectors(figure: "Figure") -> dict[str, bytes]:
     found = {}
     for suffix, metadata in (("pdf", {"CreationDate": None}), ("svg", {"Date": None})):
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
-            figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=metadata)
+            laid_out(figure).savefig(buffer := io.BytesIO(), format=suffix, metadata=metadata)
         found[suffix] = buffer.getvalue()
     return found
 

@@ -75,7 +75,17 @@ def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
         yield Figure(figsize=(width_in, height_in), layout="constrained")
 
 
+def laid_out(figure: "Figure") -> "Figure":
+    """Fix a finished figure's layout, and return it. Otherwise each save would lay it out and draw it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    return figure
+
+
 def data_uri(figure: "Figure") -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=120, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+    laid_out(figure).savefig(
+        buffer, format="png", dpi=120, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    )
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
