@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import ranpilot
+from ranpilot.diagnosis.batch import diagnose_all
 from ranpilot.diagnosis.job import DiagnosisJob
 from ranpilot.diagnosis.settings import DiagnosisSettings
 from ranpilot.drivetest.simulated import export
@@ -55,6 +56,15 @@ def found_in(folder, log, cells=(), **options):
         pd.DataFrame(cells).to_csv(folder / "cells.csv", index=False)
     (diagnosis,) = ranpilot.diagnose(folder, **options).diagnoses
     return diagnosis
+
+
+def write_short_drive(folder, seed=0):
+    """A drive with one problem and a table of one cell, for tests that are about files and flows."""
+    folder.mkdir(parents=True)
+    log = spoiled(road(600, seed), 100, 130, rsrp_dbm=-118, throughput_mbps=2)
+    log.to_csv(folder / "drive.csv", index=False)
+    pd.DataFrame([cell_at("A", 1, 600, 300)]).to_csv(folder / "cells.csv", index=False)
+    return folder
 
 
 @cache
@@ -117,10 +127,19 @@ def write_drive(folder, tables):
     return folder
 
 
-def diagnosis_of(target, max_changes=1, **options):
-    """The diagnosis of one drive. A plan of one change uses the whole cell table, in half the time of a full plan."""
-    (diagnosis,) = ranpilot.diagnose(target, max_changes=max_changes, **options).diagnoses
-    return diagnosis
+def _job(target, columns=None):
+    return DiagnosisJob.of(Workspace(), str(target), {}, columns and str(columns), None, DiagnosisSettings())
+
+
+def diagnosed(target, columns=None):
+    """One drive's tables and diagnosis. No plan is made, which would take ten times as long."""
+    job = _job(target, columns)
+    (found,) = diagnose_all(job.sources, job.settings)
+    return found
+
+
+def diagnosis_of(target, columns=None):
+    return diagnosed(target, columns).diagnosis
 
 
 def read(folder, log, cells=None, name="drive.csv"):
@@ -128,7 +147,7 @@ def read(folder, log, cells=None, name="drive.csv"):
     for filename, content in ((name, log), ("cells.csv", cells)):
         if content is not None:
             (folder / filename).write_bytes(content.encode() if isinstance(content, str) else content)
-    (source,) = DiagnosisJob.of(Workspace(), str(folder), {}, None, None, DiagnosisSettings()).sources
+    (source,) = _job(folder).sources
     return source.load()[0][1]
 
 

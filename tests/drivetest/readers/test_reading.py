@@ -16,7 +16,7 @@ from ranpilot.drivetest.readers.clocks import align
 from ranpilot.drivetest.readers.numbers import ValueFault, parse_numbers
 from ranpilot.drivetest.readers.times import parse_times
 from ranpilot.errors import InputError
-from support.drives import diagnosis_of, read, rows_of, small_tables, write_drive, write_rows
+from support.drives import diagnosed, diagnosis_of, read, rows_of, small_tables, write_drive, write_rows
 
 THROUGHPUT = "5G KPI PCell Layer2 MAC DL Throughput [Mbps]"
 RSRP = "5G KPI PCell RF Serving SS-RSRP [dBm]"
@@ -24,10 +24,26 @@ STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+")
 
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    problems = diagnosis_of(write_drive(tmp_path_factory.mktemp("clean"), small_tables())).problems
+def clean_folder(tmp_path_factory):
+    return write_drive(tmp_path_factory.mktemp("clean"), small_tables())
+
+
+@pytest.fixture(scope="module")
+def clean(clean_folder):
+    problems = diagnosis_of(clean_folder).problems
     assert len(problems) == 5
     return problems
+
+
+def numbers_of(test):
+    """Each number of the cell table, the counters and the drive, whatever the order of the cells."""
+    cells, order = test.cells, np.argsort(test.cells.name)
+    found = {name: getattr(cells, name)[order] for name in cells.NUMBERS if name not in ("site", "antenna")}
+    by_cell = np.argsort(np.array(cells.name)[test.traffic.cell])
+    found |= {name: values[by_cell] for name, values in test.traffic.counters.items()}
+    drive = {name: values for name, values in vars(test.drive).items() if name not in ("serving", "neighbors")}
+    heard = np.array([*cells.name, ""])[np.column_stack([test.drive.serving, test.drive.neighbors])]
+    return found, drive | {"time_s": test.drive.time_s % 86_400, "heard": heard}
 
 
 def each_value(change):
@@ -83,12 +99,25 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_a_variant_gives_the_same_diagnosis(tmp_path, clean, variant):
+def write_variant(folder, variant):
     change, options = VARIANTS[variant]
     for kind, table in small_tables().items():
-        write_rows(tmp_path / f"{kind.title()}.CSV", change(rows_of(table)), **options)
-    assert diagnosis_of(tmp_path).problems == clean
+        write_rows(folder / f"{kind.title()}.CSV", change(rows_of(table)), **options)
+    return folder
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_gives_the_same_tables_and_diagnosis(tmp_path, clean_folder, variant):
+    found, clean = diagnosed(write_variant(tmp_path, variant)), diagnosed(clean_folder)
+    assert found.diagnosis.problems == clean.diagnosis.problems
+    np.testing.assert_equal(numbers_of(found.test), numbers_of(clean.test))
+
+
+def test_the_order_of_the_rows_does_not_change_the_plan(tmp_path, clean_folder):
+    folders = write_variant(tmp_path / clean_folder.name, "rows in reverse"), clean_folder
+    found, clean = (ranpilot.diagnose(folder, max_changes=1) for folder in folders)
+    assert clean.plan.changes
+    assert (found.plan, found.diagnoses[0].problems) == (clean.plan, clean.diagnoses[0].problems)
 
 
 def test_cells_that_are_listed_twice_give_the_same_diagnosis(tmp_path, clean):

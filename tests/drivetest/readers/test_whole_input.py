@@ -35,7 +35,7 @@ def test_every_sheet_is_read(tmp_path):
 
 def test_an_archive_of_tables_under_their_own_names(tmp_path):
     folder = write_drive(tmp_path / "in", small_tables())
-    clean = diagnosis_of(folder).problems
+    clean = ranpilot.diagnose(folder, max_changes=1).diagnoses[0].problems
     for kind, name in {"drive": "route 7", "cells": "sites_may", "signaling": "L3", "traffic": "kpi"}.items():
         (folder / f"{kind}.csv").rename(folder / f"{name}.csv")
     (folder / "photo.jpg").write_bytes(b"\xff\xd8")
