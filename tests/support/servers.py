@@ -137,16 +137,27 @@ def ollama(tmp_path_factory, smol_folder):
     return serve
 
 
-@pytest.fixture
-def page():
-    """A page in headless Chromium. A script error fails the test."""
+@contextmanager
+def chromium():
     executable = program("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
-        page, errors = browser.new_page(viewport={"width": 1300, "height": 900}), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        browser.close()
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def browser():
+    """Headless Chromium. Playwright holds this thread's event loop, so only a module of page tests may share one."""
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """A page in a fresh context. A script error fails the test."""
+    page, errors = browser.new_page(viewport={"width": 1300, "height": 900}), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
     assert not errors

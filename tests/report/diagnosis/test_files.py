@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import ranpilot
-from support.commands import ROOT
-from support.drives import FORMULA, MARKUP, awkward_names, found_in, road, spoiled, write_drive
+from support.drives import FORMULA, MARKUP, awkward_names, found_in, road, spoiled, write_drive, write_short_drive
 
 
 def test_names_stay_text_in_every_file(tmp_path):
@@ -66,7 +65,16 @@ def test_a_report_of_format_1_is_set_aside(tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_reader_that_stops_listening_costs_no_result(tmp_path, flags):
-    command = [sys.executable, "-m", "ranpilot", "diagnose", ROOT / "examples/drive", "--out", tmp_path, *flags]
+    command = [
+        sys.executable,
+        "-m",
+        "ranpilot",
+        "diagnose",
+        write_short_drive(tmp_path / "in"),
+        "--out",
+        tmp_path,
+        *flags,
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert (process.returncode, (tmp_path / "report.html").exists()) == (0, True)

@@ -12,6 +12,7 @@ import pytest
 import ranpilot
 from support.cities import changed, network_of, write
 from support.drives import MARKUP, awkward_names, found_in, road, spoiled, write_drive
+from support.servers import chromium
 
 pytestmark = pytest.mark.slow
 PIXEL_OF = """([name, index]) => {
@@ -51,6 +52,12 @@ class Report:
         return self.page.locator(".bk-Figure").count()
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
 @pytest.fixture
 def report(page):
     report = Report(page)
@@ -85,12 +92,9 @@ def test_a_phone_log_with_no_cell_table(report, tmp_path):
 
 def test_thirty_drives_show_the_figures_of_the_csv_files(report, tmp_path):
     for number in range(28):
-        found_in(
-            tmp_path / f"in/{number:02}",
-            spoiled(
-                road(300, number), 70 * (number % 4), 70 * (number % 4) + 10 + number, rsrp_dbm=-118, throughput_mbps=2
-            ),
-        )
+        first = 70 * (number % 4)
+        log = spoiled(road(300, number), first, first + 10 + number, rsrp_dbm=-118, throughput_mbps=2)
+        write_drive(tmp_path / f"in/{number:02}", {"drive": log.to_dict("list")})
     found_in(tmp_path / "in/indoors", road().drop(columns=["longitude", "latitude"]))
     write_drive(tmp_path / "in/unreadable", {"drive": {"a": ["1"]}})
     ranpilot.diagnose(tmp_path / "in", out=tmp_path)
@@ -120,11 +124,19 @@ def test_a_long_drives_distribution_is_of_all_its_samples(report, tmp_path):
     assert report.page.evaluate("json('drive-1').percentiles.throughput_mbps.filter((mbps) => mbps < 300).length") == 15
 
 
-def test_a_plan_a_cell_a_whatif_and_a_repeat_drive(report, tmp_path):
-    page, network = report.page, network_of(seed=1, faults=["crossed_feeders"])
-    found = ranpilot.diagnose(write(network, tmp_path / "today"), out=tmp_path / "plan")
+@pytest.fixture(scope="module")
+def miswired(tmp_path_factory):
+    """A drive through a miswired city and a repeat after its plan, whose report has every part."""
+    folder, network = tmp_path_factory.mktemp("miswired"), network_of(seed=1, faults=["crossed_feeders"])
+    first = ranpilot.diagnose(write(network, folder / "today"), out=folder / "plan")
+    after = write(changed(network, first.changes), folder / "after", run=1)
+    return folder, first, ranpilot.diagnose(after, before=folder / "today", out=folder / "repeat")
+
+
+def test_a_plan_a_cell_a_whatif_and_a_repeat_drive(report, miswired, tmp_path):
+    page, (folder, found, repeat) = report.page, miswired
     planned = found.changes.dropna(subset="gain_pct")
-    report.open(tmp_path / "plan")
+    report.open(folder / "plan")
     assert report.column("changes", 3) == [f"{value:+.1f}%" for value in planned.subscribers_gain_pct]
     assert report.column("audit", 1) == ["Crossed feeders"]
     assert report.plotted("findings", "name") == ["Crossed feeders: 1009_2, 1009_3"]
@@ -139,13 +151,12 @@ def test_a_plan_a_cell_a_whatif_and_a_repeat_drive(report, tmp_path):
     assert planned.harm.iloc[0] in page.inner_text("table.changes")
 
     harmful = pd.DataFrame({"cell": found.loads.cell[:12], "parameter": "a3_offset_db", "proposed": 15})
-    ranpilot.whatif(tmp_path / "today", harmful, out=tmp_path / "whatif")
+    ranpilot.whatif(folder / "today", harmful, out=tmp_path / "whatif")
     report.open(tmp_path / "whatif")
     assert (page.inner_text("h1"), page.inner_text(".alert").startswith("This is harmful")) == ("What if", True)
 
-    after = write(changed(network, planned), tmp_path / "after", run=1)
-    comparison = ranpilot.diagnose(after, before=tmp_path / "today", out=tmp_path / "repeat").diagnoses[0].comparison
-    report.open(tmp_path / "repeat", "#drive/1")
+    comparison = repeat.diagnoses[0].comparison
+    report.open(folder / "repeat", "#drive/1")
     assert page.locator("[data-maps] .bk-Figure").count() == 3
     assert report.column("stretches", 1) == [item.status for item in comparison.stretches]
     report.follow("nav >> text=Cluster")
@@ -163,25 +174,14 @@ PAPER_MM, MARGIN_MM = {"A4": 210, "Letter": 215.9}, 14
 VIEWS = ("#cluster", "#plan", "#targets", "#drives", "#drive/1", "#drive/1/1", "#cells", "#cell/1")
 
 
-@pytest.fixture(scope="module")
-def repeated(tmp_path_factory):
-    """The report of a repeat drive through a miswired city, which has every part."""
-    folder, network = tmp_path_factory.mktemp("repeat"), network_of(seed=1, faults=["crossed_feeders"])
-    first = ranpilot.diagnose(write(network, folder / "first"))
-    ranpilot.diagnose(
-        write(changed(network, first.changes), folder / "second", run=1), before=folder / "first", out=folder
-    )
-    return folder
-
-
 @pytest.mark.parametrize(("paper", "views"), [("A4", VIEWS), ("Letter", VIEWS[:1])], ids=PAPER_MM)
-def test_every_view_prints_with_nothing_overlapping_or_past_the_margin(report, repeated, tmp_path, paper, views):
+def test_every_view_prints_with_nothing_overlapping_or_past_the_margin(report, miswired, tmp_path, paper, views):
     """A4 is the narrower paper. Letter is the shorter, so the summary must fit on its first page too."""
     page, width = report.page, int((PAPER_MM[paper] - 2 * MARGIN_MM) / 25.4 * 96)
     for address in views:
         page.emulate_media(media="screen")
         page.set_viewport_size({"width": 1400, "height": 900})
-        report.open(repeated, address)
+        report.open(miswired[0] / "repeat", address)
         plots = report.plots
         page.emulate_media(media="print")
         page.pdf(path=tmp_path / "view.pdf", format=paper)
