@@ -23,6 +23,9 @@ os.environ.update(
     # Idle OpenMP and BLAS threads would otherwise spin, on cores that other tests need.
     OMP_WAIT_POLICY="passive",
     OPENBLAS_THREAD_TIMEOUT="4",
+    # By default, large arrays go back to the system when they are freed, and must be paged in again.
+    MALLOC_TRIM_THRESHOLD_=str(1 << 28),
+    MALLOC_MMAP_THRESHOLD_=str(1 << 25),
 )
 # At the default threshold, the collector searches TensorFlow's and Prefect's modules again and again.
 gc.set_threshold(50_000)

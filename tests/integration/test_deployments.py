@@ -12,6 +12,7 @@ from ranpilot.storage.location import Location
 from ranpilot.worlds.registry import verify
 from support.campaigns import write_simulated_contract
 from support.commands import ROOT, invoke, invoke_json, wait_until
+from support.drives import write_short_drive
 from support.remote import BIN_PATH
 from support.scenarios import simulated, write
 from support.servers import running
@@ -88,7 +89,7 @@ def test_a_schedule_fires_by_itself_and_takes_new_or_changed_files_only(prefect_
         return sorted(path.name for path in root.glob("results/inbox/*/*"))
 
     write(root / "inbox/monday.json", simulated(3))
-    shutil.copytree(ROOT / "examples/drive", root / "inbox/route-7")
+    write_short_drive(root / "inbox/route-7")
     complete(prefect_server, "inbox/inbox", use_llm=False, settle_s=0)
     assert handled() == ["monday.json", "route-7"]
     (root / "inbox/monday.json").touch()

@@ -11,17 +11,16 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ranpilot.errors import IncompleteError
 from ranpilot.flows.inbox import inbox as inbox_flow
-from support.commands import ROOT
+from support.drives import write_short_drive
 
 pytestmark = pytest.mark.slow
-EXAMPLE = ROOT / "examples/drive"
 
 
 @pytest.fixture
 def inbox(prefect_server, tmp_path, monkeypatch):
     """An inbox that holds one sound drive, `good`."""
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(EXAMPLE, tmp_path / "inbox/good")
+    write_short_drive(tmp_path / "inbox/good")
     with temporary_settings({PREFECT_API_URL: prefect_server.env["PREFECT_API_URL"]}):
         yield tmp_path / "inbox"
 
@@ -37,8 +36,8 @@ def poll(settle_s=0):
 
 
 def test_two_logs_in_one_folder_fail_alone_until_one_goes(inbox):
-    shutil.copytree(EXAMPLE, inbox / "twice")
-    pd.read_csv(EXAMPLE / "drive.csv", nrows=50).to_excel(inbox / "twice/drive.xlsx", index=False)
+    shutil.copytree(inbox / "good", inbox / "twice")
+    pd.read_csv(inbox / "good/drive.csv", nrows=50).to_excel(inbox / "twice/drive.xlsx", index=False)
     assert poll() == {"good": "diagnosed", "twice": "failed"}
     assert poll() == {}
     (inbox / "twice/drive.xlsx").unlink()
@@ -53,7 +52,7 @@ def test_a_broken_column_file_fails_alone(inbox):
 
 def test_a_file_that_may_not_be_read_fails_alone(inbox, monkeypatch):
     """File modes do not bind root, so the refusal is imitated."""
-    shutil.copy(EXAMPLE / "drive.csv", inbox / "private.csv")
+    shutil.copy(inbox / "good/drive.csv", inbox / "private.csv")
     real = LocalFileSystem._open
 
     def refusing(self, path, *rest, **options):
@@ -68,10 +67,10 @@ def test_a_file_that_may_not_be_read_fails_alone(inbox, monkeypatch):
 
 
 def test_all_that_diagnose_takes_is_taken_and_the_rest_is_listed(inbox):
-    shutil.copytree(EXAMPLE, inbox / "named")
+    shutil.copytree(inbox / "good", inbox / "named")
     (inbox / "named/drive.csv").rename(inbox / "named/route 9.csv")
-    shutil.make_archive(inbox / "packed", "zip", EXAMPLE)
-    shutil.copy(EXAMPLE / "cells.csv", inbox / "site list.csv")
+    shutil.make_archive(inbox / "packed", "zip", inbox / "good")
+    shutil.copy(inbox / "good/cells.csv", inbox / "site list.csv")
     (inbox / "notes.txt").write_text("Drive on Monday.")
     found = poll()
     assert found.pop("site list.csv", "left") == "left"
@@ -79,7 +78,7 @@ def test_all_that_diagnose_takes_is_taken_and_the_rest_is_listed(inbox):
 
 
 def test_a_file_that_is_still_being_copied_waits(inbox):
-    header, *rows = (EXAMPLE / "drive.csv").read_text().splitlines(keepends=True)
+    header, *rows = (inbox / "good/drive.csv").read_text().splitlines(keepends=True)
     (log := inbox / "log.csv").write_text(header)
     finished = threading.Event()
 

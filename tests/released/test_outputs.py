@@ -61,7 +61,7 @@ def test_a_diagnosis_and_a_replay_report_open_whole(stored):
 
 def test_a_report_s_changes_can_be_tried_and_its_folder_used_again(stored):
     assert whatif(stored / "inbox/route", stored / "diagnosis/changes.csv").plan.changes
-    assert diagnose(stored / "inbox/route", out=stored / "diagnosis").files[-1].endswith("report.html")
+    assert diagnose(stored / "inbox/route", max_changes=1, out=stored / "diagnosis").files[-1].endswith("report.html")
 
 
 @pytest.mark.parametrize("stored", ["format-2-outputs", "format-3-outputs"], indirect=True)

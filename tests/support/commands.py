@@ -94,11 +94,14 @@ def _reporting_to(url):
 
 
 def wait_until(condition, timeout_s=120, what="the condition"):
+    """Poll until a condition holds. A costly one, such as a request to a server, is asked less often."""
     give_up = time.monotonic() + timeout_s
-    while not (result := condition()):
+    while True:
+        asked = time.monotonic()
+        if result := condition():
+            return result
         assert time.monotonic() < give_up, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
+        time.sleep(min(0.05 + 20 * (time.monotonic() - asked), 1))
 
 
 def free_port():
