@@ -27,7 +27,15 @@ from ranpilot.storage.location import home
 START_TIMEOUT_S = 180
 SETTLE_TIMEOUT_S, SETTLE_POLL_S = 5, 0.2
 LOG = "server.log"
-UNUSED_SERVICES = ("SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "TRIGGERS")
+UNUSED_SERVICES = (
+    "SCHEDULER",
+    "LATE_RUNS",
+    "FOREMAN",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "CLEANUP_RECONCILER",
+    "TRIGGERS",
+)
 
 
 def configured_api() -> str | None:
