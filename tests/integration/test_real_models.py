@@ -11,9 +11,12 @@ from ranpilot.agent.form import Form
 from ranpilot.agent.messages import Message, Request
 from ranpilot.agent.settings import ModelSettings
 from ranpilot.errors import InputError
+from ranpilot.storage.location import Location
 from ranpilot.troubleshoot.review.agent import ANSWER_SCHEMA, Case, refusal
+from ranpilot.worlds.registry import verify
 from support.campaigns import events, write_simulated_contract
-from support.commands import invoke, invoke_json, ranpilot
+from support.commands import invoke, ranpilot
+from support.released import link_mismatches
 from support.scenarios import review_all, scored, simulated
 from support.servers import SMOL, SMOL_REVISION
 
@@ -26,13 +29,13 @@ def patient_tutorial(folder):
     return write_simulated_contract(folder / "tutorial.yaml", **changes)
 
 
-def assert_all_accepted_and_replays(folder, env):
+def assert_all_accepted_and_replays(folder):
     decisions, runs = (events(folder, kind, "agent") for kind in ("decision", "run"))
     attempts = [event["attempt"] for event in decisions]
     assert [item["status"] for item in attempts] == ["accepted"] * 2, attempts
     assert all(item["cost"]["prompt_tokens"] > 300 for item in attempts)
     assert [json.loads(item["reply"]["text"]) for item in attempts] == [run["action"] for run in runs]
-    assert invoke_json("campaign", "replay", folder, "--out", f"{folder}-replay", env=env)["passed"]
+    assert link_mismatches(verify(Location.of(folder))) == []
     return json.loads((folder / "provider.json").read_text())["identity"]
 
 
@@ -42,7 +45,7 @@ def test_ollama_natively_and_through_v1(ollama, prefect_server, tmp_path):
             flags = ["--provider", provider, "--base-url", base_url, "--model", "smol", "--out", tmp_path / provider]
             invoke("campaign", "run", patient_tutorial(tmp_path), *flags, env=prefect_server.env)
     for provider in ("ollama", "openai_compatible"):
-        assert len(assert_all_accepted_and_replays(tmp_path / provider, prefect_server.env)["revision"]) == 64
+        assert len(assert_all_accepted_and_replays(tmp_path / provider)["revision"]) == 64
 
 
 def test_the_troubleshooting_agent_against_a_real_ollama(ollama, tmp_path):
@@ -62,7 +65,7 @@ def test_transformers_in_process(smol_folder, prefect_server, tmp_path):
     flags = ["--provider", "transformers", "--model", SMOL, "--model-revision", SMOL_REVISION]
     env = prefect_server.env | {"OMP_NUM_THREADS": "1"}
     ranpilot("campaign", "run", patient_tutorial(tmp_path), *flags, "--out", tmp_path / "out", env=env)
-    assert assert_all_accepted_and_replays(tmp_path / "out", prefect_server.env)["revision"] == SMOL_REVISION
+    assert assert_all_accepted_and_replays(tmp_path / "out")["revision"] == SMOL_REVISION
 
 
 def loaded(folder, **settings):

@@ -6,9 +6,12 @@ import pandas as pd
 import pytest
 import yaml
 
+from ranpilot.storage.location import Location
+from ranpilot.worlds.registry import verify
 from support.campaigns import contract_data, small_notices, write_contract, write_simulated_contract
 from support.commands import free_port, invoke, invoke_json, wait_until
 from support.model_server import VALID
+from support.released import link_mismatches
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +61,7 @@ def test_a_suite_goes_on_past_a_dead_model_resumes_exports_and_replays(prefect_s
     reference = runs[runs["arm"] == "literal_reader"].iloc[0]
     call = json.loads(example["messages"][-1]["tool_calls"][0]["function"]["arguments"])
     assert call["power_budget"] == reference["power_budget"]
-    assert invoke_json("campaign", "replay", out / "follower/repeat-1", "--out", tmp_path / "re", env=env)["passed"]
+    assert link_mismatches(verify(Location.of(out / "follower/repeat-1"))) == []
 
 
 def test_a_model_whose_server_dies_is_not_ranked_until_it_is_continued(prefect_server, model_server, tmp_path):
