@@ -9,6 +9,7 @@ from pathlib import Path
 
 import s3fs
 
+from ranpilot.runtime.worker_process import MONITORS
 from support.commands import ROOT, free_port, program, wait_until
 from support.servers import running
 
@@ -16,12 +17,10 @@ BUCKET = "ranpilot-tests"
 CREDENTIALS = {"key": "test-key", "secret": "test-secret"}
 KEYS = {"AWS_ACCESS_KEY_ID": CREDENTIALS["key"], "AWS_SECRET_ACCESS_KEY": CREDENTIALS["secret"]}
 BIN_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-# These only feed Dask's dashboard, and at their default rates they keep an idle cluster busy.
+# At their default rates, the monitors that feed Dask's dashboard keep an idle cluster busy.
 NO_MONITORS = {
-    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
-    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
-    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    f"DASK_{name.upper().replace('.', '__').replace('-', '_')}": str(value)
+    for name, value in (MONITORS | {"distributed.admin.system-monitor.gil.enabled": False}).items()
 }
 
 

@@ -16,13 +16,12 @@ import dask.config
 from distributed import Worker
 from distributed.security import Security
 
-CONFIG = {
-    "distributed.worker.http.routes": [],
+MONITORS = {
     "distributed.worker.profile.enabled": False,
-    # These two only feed Dask's dashboard, and each tick interrupts the threads that compute.
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
 }
+"""These only feed Dask's dashboard, and each tick interrupts the threads that compute."""
 
 
 async def _serve(settings: dict[str, Any]) -> None:
@@ -39,7 +38,7 @@ def _follow_parent() -> None:
 
 def main() -> None:
     gc.set_threshold(500_000)  # At the default, searching Prefect's and Sionna's modules for garbage costs a second.
-    dask.config.set(CONFIG)
+    dask.config.set(MONITORS | {"distributed.worker.http.routes": []})
     # The tasks are imported before any arrives, because two threads that import one package can deadlock.
     import_module(sys.argv[1])
     if line := sys.stdin.buffer.readline():
