@@ -8,12 +8,15 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ranpilot.runtime.local_cluster import ENVIRONMENT as WORKER_ENVIRONMENT
+
 _HOME = tempfile.TemporaryDirectory(prefix="ranpilot-tests-")
 for _name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "RANPILOT_AGENT_", "DASK_"))]:
     del os.environ[_name]
 # With this set, each of the hundreds of processes that the tests start would compile ranpilot again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(
+    WORKER_ENVIRONMENT,  # Its settings for memory speed the tests' own processes up too.
     RANPILOT_HOME=f"{_HOME.name}/ranpilot",
     PREFECT_HOME=f"{_HOME.name}/prefect",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
@@ -23,9 +26,6 @@ os.environ.update(
     # Idle OpenMP and BLAS threads would otherwise spin, on cores that other tests need.
     OMP_WAIT_POLICY="passive",
     OPENBLAS_THREAD_TIMEOUT="4",
-    # By default, large arrays go back to the system when they are freed, and must be paged in again.
-    MALLOC_TRIM_THRESHOLD_=str(1 << 28),
-    MALLOC_MMAP_THRESHOLD_=str(1 << 25),
 )
 # At the default threshold, the collector searches TensorFlow's and Prefect's modules again and again.
 gc.set_threshold(50_000)

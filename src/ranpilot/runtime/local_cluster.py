@@ -25,6 +25,8 @@ ENVIRONMENT = {
     # By default, large arrays go back to the system when they are freed, and must be paged in again.
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    # Sionna's largest arrays are too large to be kept. In huge pages, its draw takes half the time.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
 }
 
