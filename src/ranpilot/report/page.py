@@ -68,6 +68,9 @@ def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
     style: dict[Any, object] = {
         "font.size": 9 if width_in > COLUMN_IN else 8,
         "text.parse_math": False,
+        # Otherwise a user's own defaults would replace the layout that `laid_out` has fixed.
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
         "axes.spines.top": False,
         "axes.spines.right": False,
     }
@@ -84,8 +87,6 @@ def laid_out(figure: "Figure") -> "Figure":
 
 
 def data_uri(figure: "Figure") -> str:
-    buffer = io.BytesIO()
-    laid_out(figure).savefig(
-        buffer, format="png", dpi=120, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
-    )
+    buffer, png = io.BytesIO(), {"compress_level": 3}
+    laid_out(figure).savefig(buffer, format="png", dpi=120, metadata={"Software": None}, pil_kwargs=png)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
