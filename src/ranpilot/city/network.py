@@ -81,9 +81,8 @@ class CityNetwork:
     @cached_property
     def hold_db(self) -> Floats:
         """The lead that the second cell needs to take a handset from the first, as [cell, cell]."""
-        hold = np.array([cell.a3_offset_db + A3_HYSTERESIS_DB for cell in self.cells])[:, None].repeat(
-            len(self.cells), 1
-        )
+        margin_db = np.array([cell.a3_offset_db + A3_HYSTERESIS_DB for cell in self.cells])
+        hold = margin_db[:, None].repeat(len(self.cells), axis=1)
         for number, cell in enumerate(self.cells):
             if cell.missing_neighbors:
                 hold[number, list(cell.missing_neighbors)] = np.inf
@@ -92,9 +91,8 @@ class CityNetwork:
     def levels_mw(self, points: Propagation) -> np.ndarray:
         """Return each cell's RSRP outdoors, as [cell, point]."""
         power = np.array([10 ** (cell.power_dbm / 10) if cell.is_on else OFF_MW for cell in self.cells], np.float32)
-        return np.asarray(
-            power[:, None] * [points.gain(self.antennas[cell.wired_to], cell.band) for cell in self.cells]
-        )
+        gains = [points.gain(self.antennas[cell.wired_to], cell.band) for cell in self.cells]
+        return np.asarray(power[:, None] * gains)
 
     @cached_property
     def service(self) -> Service:

@@ -32,9 +32,8 @@ class TrafficModel:
     @cached_property
     def offered_by_rate(self) -> Floats:
         """The load that one subscriber offers at each of `RATES_MBPS`."""
-        return np.asarray(
-            self.demand * (REFERENCE_MBPS / np.maximum(RATES_MBPS, PATIENCE_MBPS)) ** self.elasticity, float
-        )
+        holding = (REFERENCE_MBPS / np.maximum(RATES_MBPS, PATIENCE_MBPS)) ** self.elasticity
+        return np.asarray(self.demand * holding, float)
 
     @cached_property
     def _counts(self) -> Floats:
@@ -92,7 +91,8 @@ def after_handovers(level_mw: np.ndarray, first: Indices, band: Indices, hold_db
 def serve(level_mw: np.ndarray, serving: Indices, band: Indices, model: TrafficModel) -> Service:
     """Return the service when loads and rates have settled: a cell interferes in proportion to its load."""
     every, own_band = np.arange(len(serving)), band[serving]
-    own, others = level_mw[serving, every], level_mw * (band[:, None] == own_band) if band.any() else level_mw.copy()
+    own = level_mw[serving, every]
+    others = level_mw * (band[:, None] == own_band) if band.any() else level_mw.copy()
     others[serving, every] = 0
     is_heard, load = own >= 10 ** (LOWEST_RSRP_DBM / 10), np.full(len(band), 0.5)
     loading = np.where(is_heard, serving, len(band))  # A subscriber who hears no cell loads none.

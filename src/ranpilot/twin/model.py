@@ -99,8 +99,8 @@ class Twin:
         return self._ensemble(EVALUATION_DRAWS, 7, is_coherent=True)
 
     def draw_both(self) -> None:
-        """Make both sets of draws at once, on two cores."""
-        _ = self.rates  # Both need these, so they are fitted first.
+        """Make the draws for the search and those for the evaluation at the same time, in two threads."""
+        _ = self.rates  # Both sets need the rates, so those are fitted first.
         in_threads(lambda name: getattr(self, name), ["for_evaluation", "for_search"])
 
     def fitted(self) -> dict[str, float]:

@@ -57,8 +57,8 @@ class Places:
     """
     unheard_dbm: Any
     """The bound on those cells, as [state, surveyed place]. It is infinite where the state's drives did not pass."""
-
     cell_count: int
+    """The number of cells in the route's table."""
     extra_users: Floats
     """The users at each of the last few places, which stand for a crowd."""
 
@@ -105,10 +105,9 @@ class Places:
 
     @cached_property
     def _membership(self) -> csr_array:
-        cells = self.cell_numbers.ravel()
-        return csr_array(
-            (np.ones(len(cells), np.float32), (cells, np.arange(len(cells)))), (self.cell_count + 1, len(cells))
-        )
+        """A matrix of [cell, link], with a one where the link is the cell's."""
+        cells, links = self.cell_numbers.ravel(), np.arange(self.cells.size)
+        return csr_array((np.ones(len(links), np.float32), (cells, links)), (self.cell_count + 1, len(links)))
 
     def sums_by_cell(self, values: Any) -> Any:
         """Return the sums of each cell's values as [draw, cell], given them as [draw, column, place]."""
