@@ -39,15 +39,15 @@ class TrafficModel:
     def _counts(self) -> Floats:
         return np.arange(self.flows + 1.0)[:, None]
 
-    def _odds(self, offered: Floats) -> Floats:
+    def _odds(self, offered: np.ndarray) -> Floats:
         """Return how much likelier each number of flows is than none, as [flows, cell]."""
-        return np.maximum(offered, 1e-6) ** self._counts
+        return np.asarray(np.maximum(offered, 1e-6) ** self._counts)
 
-    def load(self, offered: Floats) -> Floats:
+    def load(self, offered: np.ndarray) -> Floats:
         """Return the share of its resources on which each cell transmits."""
         return np.asarray(1 - (1 - IDLE_LOAD) / self._odds(offered).sum(axis=0))
 
-    def share(self, offered: Floats) -> Floats:
+    def share(self, offered: np.ndarray) -> Floats:
         """Return the share of its link's rate that a subscriber of each cell gets, counting refused flows as zero."""
         odds = self._odds(offered)
         chance = odds / odds.sum(axis=0)
