@@ -49,22 +49,23 @@ def cell_at(name, pci, east_m, north_m, **settings):
     return place | usual | {"a3_offset_db": 3, "pdcch_symbols": 1} | settings
 
 
-def found_in(folder, log, cells=(), **options):
+def write_log(folder, log, cells=()):
     folder.mkdir(parents=True, exist_ok=True)
     log.to_csv(folder / "drive.csv", index=False)
     if cells:
         pd.DataFrame(cells).to_csv(folder / "cells.csv", index=False)
-    (diagnosis,) = ranpilot.diagnose(folder, **options).diagnoses
+    return folder
+
+
+def found_in(folder, log, cells=(), **options):
+    (diagnosis,) = ranpilot.diagnose(write_log(folder, log, cells), **options).diagnoses
     return diagnosis
 
 
-def write_short_drive(folder, seed=0):
-    """A drive with one problem and a table of one cell, for tests that are about files and flows."""
-    folder.mkdir(parents=True)
-    log = spoiled(road(600, seed), 100, 130, rsrp_dbm=-118, throughput_mbps=2)
-    log.to_csv(folder / "drive.csv", index=False)
-    pd.DataFrame([cell_at("A", 1, 600, 300)]).to_csv(folder / "cells.csv", index=False)
-    return folder
+def write_short_drive(folder):
+    """Write a drive with one problem and a table of one cell, for tests that are about files and flows."""
+    log = spoiled(road(600), 100, 130, rsrp_dbm=-118, throughput_mbps=2)
+    return write_log(folder, log, [cell_at("A", 1, 600, 300)])
 
 
 @cache

@@ -29,8 +29,13 @@ def clean_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def clean(clean_folder):
-    problems = diagnosis_of(clean_folder).problems
+def clean_drive(clean_folder):
+    return diagnosed(clean_folder)
+
+
+@pytest.fixture(scope="module")
+def clean(clean_drive):
+    problems = clean_drive.diagnosis.problems
     assert len(problems) == 5
     return problems
 
@@ -107,10 +112,10 @@ def write_variant(folder, variant):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_variant_gives_the_same_tables_and_diagnosis(tmp_path, clean_folder, variant):
-    found, clean = diagnosed(write_variant(tmp_path, variant)), diagnosed(clean_folder)
-    assert found.diagnosis.problems == clean.diagnosis.problems
-    np.testing.assert_equal(numbers_of(found.test), numbers_of(clean.test))
+def test_a_variant_gives_the_same_tables_and_diagnosis(tmp_path, clean_drive, clean, variant):
+    found = diagnosed(write_variant(tmp_path, variant))
+    assert found.diagnosis.problems == clean
+    np.testing.assert_equal(numbers_of(found.test), numbers_of(clean_drive.test))
 
 
 def test_the_order_of_the_rows_does_not_change_the_plan(tmp_path, clean_folder):

@@ -11,7 +11,7 @@ import pytest
 
 import ranpilot
 from support.cities import changed, network_of, write
-from support.drives import MARKUP, awkward_names, found_in, road, spoiled, write_drive
+from support.drives import MARKUP, awkward_names, found_in, road, spoiled, write_drive, write_log
 from support.servers import chromium
 
 pytestmark = pytest.mark.slow
@@ -94,7 +94,7 @@ def test_thirty_drives_show_the_figures_of_the_csv_files(report, tmp_path):
     for number in range(28):
         first = 70 * (number % 4)
         log = spoiled(road(300, number), first, first + 10 + number, rsrp_dbm=-118, throughput_mbps=2)
-        write_drive(tmp_path / f"in/{number:02}", {"drive": log.to_dict("list")})
+        write_log(tmp_path / f"in/{number:02}", log)
     found_in(tmp_path / "in/indoors", road().drop(columns=["longitude", "latitude"]))
     write_drive(tmp_path / "in/unreadable", {"drive": {"a": ["1"]}})
     ranpilot.diagnose(tmp_path / "in", out=tmp_path)
