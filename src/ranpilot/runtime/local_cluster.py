@@ -25,7 +25,7 @@ ENVIRONMENT = {
     # By default, large arrays go back to the system when they are freed, and must be paged in again.
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    # Sionna's largest arrays are too large to be kept. In huge pages, its draw takes half the time.
+    # Sionna's largest arrays exceed that threshold and are paged in at each draw. Huge pages halve the draw's time.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
 }
